@@ -1,0 +1,3 @@
+module tmux-mcp
+
+go 1.24
