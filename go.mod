@@ -1,3 +1,5 @@
 module tmux-mcp
 
-go 1.24
+go 1.25
+
+require github.com/google/go-cmp v0.7.0

@@ -1,0 +1,3 @@
+package main
+
+func register(opts *options, words []string) error { return usagef("register is not built yet") }

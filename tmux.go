@@ -1,0 +1,306 @@
+package main
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+const (
+	tmuxTimeout = 10 * time.Second
+	oldestTmux  = 302 // versions are 100*major + minor
+)
+
+var (
+	errNoServer      = errors.New("no tmux server is running; create-session starts one")
+	errNotResponding = errors.New("tmux is not responding (no answer in 10 s); check that its server is not stopped")
+	errLostServer    = errors.New("the tmux server went away during the call; list what is left and try again")
+)
+
+// A cmd is one tmux command and its arguments, which reach tmux exactly.
+type cmd []string
+
+// tmux is the only way to the tmux server.
+type tmux struct {
+	socket  []string // -L or -S, if any
+	mark    string   // ends each command's output, and cannot occur in it
+	version atomic.Int32
+	dir     privateDir
+	pool    clientPool
+}
+
+func newTmux(opts *options) *tmux {
+	t := &tmux{mark: randomID(12)}
+	t.pool.turn = make(chan struct{}, 1)
+	if opts.socketPath != "" {
+		t.socket = []string{"-S", opts.socketPath}
+	} else if opts.socketName != "" {
+		t.socket = []string{"-L", opts.socketName}
+	}
+	return t
+}
+
+func (t *tmux) close() {
+	t.pool.close()
+	t.dir.remove()
+}
+
+// run runs cmds in order, with no change to any pane in between, and returns
+// what each printed. It stops at the first that fails.
+func (t *tmux) run(cmds ...cmd) ([]string, error) {
+	deadline := time.Now().Add(tmuxTimeout)
+	out, err := t.runPooled(cmds, deadline)
+	if errors.As(err, new(notRun)) && !errors.Is(err, errNoServer) {
+		return t.runAlone(cmds, deadline)
+	}
+	return out, err
+}
+
+// create is run for commands that make sessions, windows or panes. It starts the
+// server if need be, and has its own client because the person's hooks may block.
+func (t *tmux) create(cmds ...cmd) ([]string, error) {
+	deadline := time.Now().Add(tmuxTimeout)
+	for tries := 0; ; tries++ {
+		out, err := t.runAlone(cmds, deadline, "start-server", ";")
+		if tries == 20 || !errors.As(err, new(notRun)) || !errors.Is(err, errNoServer) && !errors.Is(err, errLostServer) {
+			return out, err
+		}
+		time.Sleep(10 * time.Millisecond) // we met a server on its way out
+	}
+}
+
+// runAlone runs cmds on a client of their own.
+func (t *tmux) runAlone(cmds []cmd, deadline time.Time, first ...string) ([]string, error) {
+	c, err := t.startClient(first, []string{"-"})
+	if err != nil {
+		return nil, err
+	}
+	defer c.retire()
+	out, err := t.exchange(c, cmds, deadline)
+	if errors.As(err, new(notRun)) && !errors.Is(err, errNoServer) {
+		// A tmux too old for our scripts cannot say so through one.
+		if said, e := t.command("-V").Output(); e == nil {
+			err = errors.Join(t.checkVersion(strings.TrimPrefix(strings.TrimSpace(string(said)), "tmux ")), err)
+		}
+	}
+	return out, err
+}
+
+// notRun wraps an error that came before any command ran, so a retry is safe.
+type notRun struct{ error }
+
+func (e notRun) Unwrap() error { return e.error }
+
+// exchange sends cmds to a client as one script, and splits up the answer.
+func (t *tmux) exchange(c *client, cmds []cmd, deadline time.Time) ([]string, error) {
+	mark := func(text string) cmd { return cmd{"display-message", "-p", t.mark + text} }
+	line := []cmd{mark("#{version}")}
+	for _, command := range cmds {
+		line = append(line, command, mark(""))
+	}
+	// The %if makes a script that was cut short a syntax error. A failure skips
+	// the rest of its line, so the last mark has a line of its own.
+	script := "%if 1\n" + encode(line...) + "\n" + encode(mark(".#{session_id}")) + "\n%endif\n"
+	log.Printf("tmux %.300q", cmds)
+	answer, err := c.ask(script, t.mark+".", deadline)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		c.process.Kill() // so that the script cannot run after its call has failed
+		return nil, errNotResponding
+	}
+	_, answer, began := strings.Cut(answer, t.mark)
+	if !began {
+		return nil, notRun{tmuxError(c.lastWords(deadline))}
+	}
+	version, answer, _ := strings.Cut(answer, "\n")
+	if err := t.checkVersion(version); err != nil {
+		return nil, err
+	}
+	out := strings.Split(answer, t.mark+"\n")
+	if err != nil || len(out) != len(cmds)+1 {
+		return nil, tmuxError(c.lastWords(deadline))
+	}
+	if strings.HasSuffix(answer, t.mark+".\n") {
+		c.retire() // with no session left, a waiting client is all that keeps the server alive
+	}
+	return out[:len(cmds)], nil
+}
+
+func tmuxError(stderr string) error {
+	has := func(phrases ...string) bool {
+		return slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(stderr, p) })
+	}
+	switch {
+	case has("no server running", "no current target"), has("error connecting to") && has("No such file", "Connection refused"):
+		return errNoServer
+	case stderr == "", has("server exited", "lost server"):
+		return errLostServer
+	case has("can't find pane", "can't find window", "can't find session"):
+		return notFound("tmux: " + clipTo(stderr, 300))
+	}
+	return errors.New("tmux: " + clipTo(stderr, 300))
+}
+
+func (t *tmux) checkVersion(version string) error {
+	var major, minor int32
+	if _, err := fmt.Sscanf(strings.TrimPrefix(version, "next-"), "%d.%d", &major, &minor); err != nil {
+		major = 99 // a development build, or OpenBSD's own
+	}
+	t.version.Store(100*major + minor)
+	if t.version.Load() < oldestTmux {
+		return fmt.Errorf("tmux %s is too old: tmux-mcp needs tmux 3.2a or later", version)
+	}
+	return nil
+}
+
+// encode writes commands as one line of a tmux script.
+func encode(cmds ...cmd) string {
+	var b strings.Builder
+	for i, command := range cmds {
+		if i > 0 {
+			b.WriteString("; ")
+		}
+		for _, arg := range command {
+			b.WriteByte('"')
+			for _, c := range []byte(arg) {
+				if c < ' ' || c > '}' || c == '"' || c == '\\' || c == '$' {
+					b.Write([]byte{'\\', '0' + c>>6, '0' + c>>3&7, '0' + c&7})
+				} else {
+					b.WriteByte(c)
+				}
+			}
+			b.WriteString(`" `)
+		}
+	}
+	return b.String()
+}
+
+// literal protects text in an argument that tmux expands as a format.
+func literal(text string) string {
+	var b strings.Builder
+	for i := 0; i < len(text); {
+		hashes := len(text[i:]) - len(strings.TrimLeft(text[i:], "#"))
+		end := i + max(hashes, 1)
+		b.WriteString(text[i:end])
+		if hashes > 0 && !strings.HasPrefix(text[end:], "[") { // tmux leaves #[ and ##[ alone
+			b.WriteString(text[i:end])
+		}
+		i = end
+	}
+	return b.String()
+}
+
+// A field ties a tmux format to the *string, *int or *bool that receives it.
+type field struct {
+	format string
+	into   any
+}
+
+// fielded is a pointer to a record that tmux can fill.
+type fielded[T any] interface {
+	*T
+	fields() []field
+}
+
+// format returns a tmux format for fields, which scan reads back. Names, titles
+// and paths can hold any byte, so the separator is random.
+func (t *tmux) format(fields []field) string {
+	var b strings.Builder
+	separator := t.mark[:6]
+	b.WriteString(separator + "<")
+	for _, f := range fields {
+		b.WriteString("#{" + f.format + "}" + separator)
+	}
+	return b.String()
+}
+
+// scan reads every record in out.
+func scan[T any, P fielded[T]](t *tmux, out string) []T {
+	if t.version.Load() == 304 { // this release alone prints $name as \$name
+		out = strings.ReplaceAll(out, `\$`, `$`)
+	}
+	separator := t.mark[:6]
+	rows := strings.Split(out, "\n"+separator+"<")
+	records := make([]T, 0, len(rows))
+	for i, row := range rows {
+		row, found := strings.CutPrefix(row, separator+"<")
+		if i == 0 && !found {
+			continue
+		}
+		var r T
+		for _, f := range P(&r).fields() {
+			var value string
+			value, row, _ = strings.Cut(row, separator)
+			switch into := f.into.(type) {
+			case *string:
+				*into = value
+			case *int:
+				*into, _ = strconv.Atoi(value)
+			case *bool:
+				*into = value != "" && value != "0"
+			}
+		}
+		records = append(records, r)
+	}
+	return records
+}
+
+// list runs one of tmux's list commands. With no server, lists are empty.
+func list[T any, P fielded[T]](t *tmux, command ...string) ([]T, error) {
+	out, err := t.run(append(command, "-F", t.format(P(new(T)).fields())))
+	if err != nil {
+		if errors.Is(err, errNoServer) {
+			err = nil
+		}
+		return []T{}, err
+	}
+	return scan[T, P](t, out[0]), nil
+}
+
+// command prepares a tmux client. A server that it starts inherits its
+// environment, so that has a locale and nothing of the host's own session.
+func (t *tmux) command(args ...string) *exec.Cmd {
+	c := exec.Command("tmux", slices.Concat([]string{"-u"}, t.socket, args)...)
+	c.Env = slices.DeleteFunc(os.Environ(), hostOnly)
+	if os.Getenv("LANG")+os.Getenv("LC_ALL")+os.Getenv("LC_CTYPE") == "" {
+		if runtime.GOOS == "darwin" {
+			c.Env = append(c.Env, "LANG=en_US.UTF-8")
+		} else {
+			c.Env = append(c.Env, "LANG=C.UTF-8")
+		}
+	}
+	return c
+}
+
+// hostOnly reports whether an environment entry belongs to the session of the
+// program that started us.
+func hostOnly(entry string) bool {
+	name, _, _ := strings.Cut(entry, "=")
+	return name == "TMUX_PANE" || name == "CLAUDECODE" || name == "CLAUDE_PID" || name == "CLAUDE_PROJECT_DIR" ||
+		strings.HasPrefix(name, "CLAUDE_CODE_")
+}
+
+// attach replaces this process with a tmux client that shows target.
+func (t *tmux) attach(target string, readOnly bool) error {
+	c := t.command("attach-session", "-t", target)
+	if readOnly {
+		c.Args = append(c.Args, "-r")
+	}
+	if c.Err != nil {
+		return errNoTmux
+	}
+	t.close()
+	return syscall.Exec(c.Path, c.Args, c.Env)
+}
+
+// randomID returns n random lower-case letters and digits, n at most 26.
+func randomID(n int) string { return strings.ToLower(rand.Text()[:n]) }

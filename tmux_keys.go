@@ -1,0 +1,168 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// paste writes data to the terminal of p. Unlike send-keys, it gets past copy
+// mode and reaches no other pane under synchronize-panes.
+func (t *tmux) paste(p pane, data string) error {
+	if data == "" {
+		return nil
+	}
+	buffer := "tmux-mcp-" + randomID(8)
+	// has-session fails if the pane has gone, before there is a buffer to leave behind.
+	exists, fill := cmd{"has-session", "-t", p.ID}, cmd{"set-buffer", "-b", buffer, "--", data}
+	if len(data) > 32<<10 || strings.Contains(data, "\x00") { // tmux logs arguments, and ends them at NUL
+		dir, err := t.dir.path()
+		if err != nil {
+			return err
+		}
+		file := filepath.Join(dir, buffer)
+		defer os.Remove(file)
+		if err := os.WriteFile(file, []byte(data), 0o600); err != nil {
+			return err
+		}
+		fill = cmd{"load-buffer", "-b", buffer, literal(file)}
+	}
+	send := cmd{"paste-buffer", "-d", "-r", "-b", buffer, "-t", p.ID}
+	if t.version.Load() >= 307 {
+		send = append(send, "-S") // or control characters would be escaped
+	}
+	// Pasting into a dead pane crashes tmux before 3.4, so tmux itself must check.
+	out, err := t.run(exists, fill, cmd{"if-shell", "-F", "-t", p.ID, fmt.Sprintf("#{||:#{pane_input_off},%s}", p.goneFormat()),
+		encode(cmd{"delete-buffer", "-b", buffer}, cmd{"display-message", "-p", "refused"}), encode(send)})
+	if err == nil && strings.Contains(out[2], "refused") {
+		return fmt.Errorf("pane %s takes no input: its program has ended, or its input is off (select-pane -e turns it on)", p.ID)
+	}
+	return err
+}
+
+// goneFormat is true in a pane that no longer runs the program that p ran.
+func (p *pane) goneFormat() string {
+	return fmt.Sprintf("#{||:#{pane_dead},#{!=:#{pane_pid},%d}}", p.pid)
+}
+
+const (
+	pasteStart = "\x1b[200~"
+	pasteEnd   = "\x1b[201~"
+	keyNames   = "Enter, Escape, Tab, BTab, Space, BSpace, Up, Down, Left, Right, Home, End, PageUp, PageDown, Insert, Delete, F1 to F12, or one character, after any of C-, M- and S-"
+)
+
+// namedKeys gives what each key sends, as tmux would send it.
+var namedKeys = [][2]string{
+	{"Enter", "\r"}, {"Escape", "\x1b"}, {"Tab", "\t"}, {"BTab", "\x1b[Z"}, {"Space", " "}, {"BSpace", "\x7f"},
+	{"Up", "\x1b[A"}, {"Down", "\x1b[B"}, {"Right", "\x1b[C"}, {"Left", "\x1b[D"},
+	{"Home", "\x1b[1~"}, {"End", "\x1b[4~"}, {"Insert", "\x1b[2~"}, {"IC", "\x1b[2~"}, {"Delete", "\x1b[3~"}, {"DC", "\x1b[3~"},
+	{"PageUp", "\x1b[5~"}, {"PgUp", "\x1b[5~"}, {"PPage", "\x1b[5~"}, {"PageDown", "\x1b[6~"}, {"PgDn", "\x1b[6~"}, {"NPage", "\x1b[6~"},
+	{"F1", "\x1bOP"}, {"F2", "\x1bOQ"}, {"F3", "\x1bOR"}, {"F4", "\x1bOS"}, {"F5", "\x1b[15~"}, {"F6", "\x1b[17~"},
+	{"F7", "\x1b[18~"}, {"F8", "\x1b[19~"}, {"F9", "\x1b[20~"}, {"F10", "\x1b[21~"}, {"F11", "\x1b[23~"}, {"F12", "\x1b[24~"},
+	{"KPEnter", "\r"},
+}
+
+// Modifiers, as the bits that xterm gives them.
+const (
+	shiftKey = 1 << iota
+	metaKey
+	controlKey
+)
+
+// isKeyName reports whether text names a key in the usual letter case, so that a
+// word such as "end" stays text.
+func isKeyName(text string) bool {
+	_, ok := encodeKey(text, false, func(a, b string) bool { return a == b })
+	return ok && !strings.HasPrefix(text, "^")
+}
+
+// keyBytes returns what a key sends. appCursor is the pane's cursor key mode.
+func keyBytes(name string, appCursor bool) (string, error) {
+	if sent, ok := encodeKey(name, appCursor, strings.EqualFold); ok {
+		return sent, nil
+	}
+	return "", usagef("unknown key %s, so nothing was sent. Keys are %s (as in C-c); other text goes in text", clip(name), keyNames)
+}
+
+func encodeKey(name string, appCursor bool, same func(a, b string) bool) (sent string, ok bool) {
+	mods := 0
+	if len(name) == 2 && name[0] == '^' {
+		name = "C-" + name[1:]
+	}
+	for len(name) > 2 && name[1] == '-' {
+		switch {
+		case same(name[:1], "S"):
+			mods |= shiftKey
+		case same(name[:1], "M"):
+			mods |= metaKey
+		case same(name[:1], "C"):
+			mods |= controlKey
+		default:
+			return "", false
+		}
+		name = name[2:]
+	}
+	if r, size := utf8.DecodeRuneInString(name); size == len(name) && r != utf8.RuneError {
+		sent = name
+	}
+	for _, key := range namedKeys {
+		if same(key[0], name) {
+			sent = key[1]
+		}
+	}
+	if sent == "\t" && mods&shiftKey != 0 {
+		sent, mods = "\x1b[Z", mods&^shiftKey
+	}
+	if len(sent) > 2 && sent[0] == '\x1b' {
+		return modifySequence(sent, mods, appCursor), true
+	}
+	return modifyCharacter(sent, mods)
+}
+
+func modifySequence(sent string, mods int, appCursor bool) string {
+	number, final := sent[2:len(sent)-1], sent[len(sent)-1]
+	switch {
+	case mods == 0 && appCursor && 'A' <= final && final <= 'D':
+		return "\x1bO" + string(final)
+	case mods == 0:
+		return sent
+	case number == "1":
+		final = 'H'
+	case number == "4":
+		final = 'F'
+	}
+	if final != '~' {
+		number = "1"
+	}
+	return fmt.Sprintf("\x1b[%s;%d%c", number, mods+1, final)
+}
+
+func modifyCharacter(sent string, mods int) (string, bool) {
+	if sent == "" {
+		return "", false
+	}
+	if mods&shiftKey != 0 {
+		sent = strings.ToUpper(sent)
+	}
+	if mods&controlKey != 0 {
+		switch c := unicode.ToUpper(rune(sent[0])); {
+		case c == ' ' || '@' <= c && c <= '_':
+			sent = string(c & 0x1f)
+		case c == '?':
+			sent = "\x7f"
+		case c == '/' || c == '-':
+			sent = "\x1f"
+		case c == '\x7f':
+			sent = "\b"
+		case c > ' ':
+			return "", false
+		}
+	}
+	if mods&metaKey != 0 {
+		sent = "\x1b" + sent
+	}
+	return sent, true
+}

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// forever is a wait with no time limit.
+const forever = 100 * 365 * 24 * time.Hour
+
+// A watcher tells when to look at a pane again. Every wait, watch and
+// subscription is a loop of a look and a pause.
+type watcher struct {
+	tty    string
+	armed  bool
+	writes <-chan struct{} // nil where there are no events, which leaves polling
+	stop   func()
+
+	active time.Time // when output was last noticed
+	rush   int       // how many times running it came soon after the last
+	step   int
+}
+
+// An event can come before tmux has read the output, and writes to /dev/tty bring
+// none, so some looks follow each event. With no events, the looks are closer.
+var (
+	afterEvent = []time.Duration{1, 8, 64, 250, 500, 500, 1000}
+	whilePoll  = []time.Duration{0, 0, 0, 1, 1, 2, 4, 8, 16, 32, 64, 125, 125, 250}
+)
+
+const floodPause = 20 * time.Millisecond
+
+// newWatcher watches a pane's terminal, or with none just polls.
+func newWatcher(tty string) *watcher {
+	return &watcher{tty: tty, active: time.Now(), stop: func() {}}
+}
+
+func (w *watcher) close() { w.stop() }
+
+// stir notes that the pane has just changed.
+func (w *watcher) stir() {
+	w.active = time.Now()
+	if w.writes == nil {
+		w.step = slices.Index(whilePoll, 8)
+	}
+}
+
+// quiet returns how long the pane has been silent.
+func (w *watcher) quiet() time.Duration { return time.Since(w.active) }
+
+// pause waits until the pane may have changed, but no longer than limit.
+func (w *watcher) pause(ctx context.Context, limit time.Duration) error {
+	if !w.armed && w.tty != "" { // only now, since many waits end at their first look
+		w.armed = true
+		w.writes, w.stop = watchWrites(w.tty)
+	}
+	steps := whilePoll
+	if w.writes != nil {
+		steps = afterEvent
+	}
+	timer := time.NewTimer(min(limit, steps[min(w.step, len(steps)-1)]*time.Millisecond))
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-timer.C:
+		w.step++
+		return nil
+	case <-w.writes:
+	}
+	since := w.quiet()
+	if w.rush++; since > floodPause {
+		w.rush = 0
+	}
+	if w.rush > 8 {
+		sleep(ctx, min(limit, floodPause-since))
+	}
+	w.active, w.step = time.Now(), 0
+	return ctx.Err()
+}
+
+// poll calls done, at first in quick succession, until it says so or limit has passed.
+func poll(ctx context.Context, limit time.Duration, done func() (bool, error)) (bool, error) {
+	for w := newWatcher(""); ; {
+		if ok, err := done(); ok || err != nil || w.quiet() >= limit {
+			return ok, err
+		}
+		if err := w.pause(ctx, limit-w.quiet()); err != nil {
+			return false, err
+		}
+	}
+}
+
+// signalOnce leaves a signal in a channel of capacity 1.
+func signalOnce(ch chan<- struct{}) {
+	select {
+	case ch <- struct{}{}:
+	default:
+	}
+}
+
+// sleep waits for d, or until ctx ends.
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

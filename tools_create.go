@@ -1,0 +1,204 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// startArgs say what a new pane runs.
+type startArgs struct {
+	Directory string `json:"directory" help:"Where it starts"`
+	Command   string `json:"command" help:"Run this, not a shell"`
+}
+
+// absPath resolves ~ and a relative path.
+func absPath(path string) (string, error) {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", err
+		}
+		path = home + path[1:]
+	}
+	return filepath.Abs(path)
+}
+
+// directory checks a directory argument, because tmux would quietly use another.
+func directory(path string) (string, error) {
+	dir, err := absPath(path)
+	if err != nil {
+		return "", err
+	}
+	const searchable = 1 // X_OK
+	if err := syscall.Access(dir+"/.", searchable); err != nil {
+		return "", fmt.Errorf("cannot use the directory %s: %w; give one that exists", clipTo(dir, 200), err)
+	}
+	return dir, nil
+}
+
+// spawn runs create, a tmux command that makes a pane, and returns that pane. It
+// runs argv in dir, or with no argv a shell; one word is a shell command.
+func (a *app) spawn(create cmd, dir string, argv ...string) (pane, error) {
+	where := cmd{"-c", literal(dir)}
+	create = append(append(create, "-d", "-P", "-F", a.tmux.format(new(pane).fields())), where...)
+	if create[0] == "new-session" && os.Getenv("SSH_AUTH_SOCK")+os.Getenv("DISPLAY") == "" {
+		create = append(create, "-E") // or tmux would take from the session what our thin environment lacks
+	}
+	if argv != nil {
+		// The pane must be told to remain before its command can end, so something else holds it until then.
+		create = append(create, "--", "sleep", "10")
+	}
+	out, err := a.tmux.create(create)
+	if err != nil {
+		return pane{}, err
+	}
+	made := scan[pane](a.tmux, out[0])
+	if len(made) == 0 {
+		return pane{}, errLostServer
+	}
+	p := made[0]
+	if argv == nil {
+		return p, nil
+	}
+	respawn := append(append(append(cmd{"respawn-pane", "-k", "-t", p.ID}, where...), "--"), argv...)
+	out, err = a.tmux.create(cmd{"set-option", "-p", "-t", p.ID, "remain-on-exit", "on"}, respawn,
+		cmd{"display-message", "-p", "-t", p.ID, "#{pane_pid}"})
+	if err != nil {
+		a.tmux.run(cmd{"kill-pane", "-t", p.ID})
+		return p, err
+	}
+	fmt.Sscan(out[2], &p.pid)
+	return p, nil
+}
+
+// start is spawn for a tool's arguments.
+func (a *app) start(create cmd, args startArgs) (pane, error) {
+	dir, err := directory(args.Directory)
+	if err != nil {
+		return pane{}, err
+	}
+	if args.Command == "" {
+		return a.spawn(create, dir)
+	}
+	if len(args.Command) > 100_000 { // it becomes one argument of the shell, which Linux limits to 128 KiB
+		return pane{}, usagef("command is over the limit of 100,000 bytes for a new pane; use execute-command")
+	}
+	return a.spawn(create, dir, args.Command)
+}
+
+// checkName refuses names that some versions of tmux mangle or that would clog the status line.
+func checkName(name string) error {
+	if len(name) > 1000 {
+		return usagef("name is over the limit of 1,000 bytes")
+	}
+	return nil
+}
+
+// checkSessionName also keeps a session from being made, or renamed, out of sight.
+func (a *app) checkSessionName(id, name string) error {
+	if !a.inScope(id, name) {
+		return fmt.Errorf("a session named %s would be outside the scope, which is %s", clip(name), someOf(a.opts.scope))
+	}
+	return checkName(name)
+}
+
+type createSessionArgs struct {
+	Name string `json:"name" arg:"required"`
+	startArgs
+}
+
+func createSession(c *call, a createSessionArgs) (reply, error) {
+	if err := c.checkSessionName("", a.Name); err != nil {
+		return nil, err
+	}
+	p, err := c.start(cmd{"new-session", "-s", literal(a.Name)}, a.startArgs)
+	if err != nil {
+		if strings.Contains(err.Error(), "duplicate session") {
+			err = fmt.Errorf("the session %s already exists; use it, or choose another name", clip(a.Name))
+		}
+		return nil, err
+	}
+	s, err := only[session](c.tmux, p.sessionID, "list-sessions")
+	s.PaneID = p.ID
+	return record[session]{"Session created: ", s}, err
+}
+
+type createWindowArgs struct {
+	sessionArg
+	Name string `json:"name" arg:"required"`
+	startArgs
+}
+
+func createWindow(c *call, a createWindowArgs) (reply, error) {
+	in, err := c.pane(a.SessionID)
+	if err := cmp.Or(err, checkName(a.Name)); err != nil {
+		return nil, err
+	}
+	p, err := c.start(cmd{"new-window", "-t", in.sessionID + ":", "-n", literal(a.Name)}, a.startArgs)
+	if err != nil {
+		return nil, err
+	}
+	w, err := only[window](c.tmux, p.WindowID, "list-windows", "-t", p.sessionID)
+	w.PaneID = p.ID
+	return record[window]{"Window created: ", w}, err
+}
+
+type directionArg struct {
+	Direction string `json:"direction" enum:"horizontal,vertical" help:"horizontal is side by side. Default vertical"`
+}
+
+func (d directionArg) flag() string {
+	if d.Direction == "horizontal" {
+		return "-h"
+	}
+	return "-v"
+}
+
+type splitArgs struct {
+	paneArg
+	directionArg
+	Size int `json:"size" range:"1,99" help:"Percent, 1 to 99"`
+	startArgs
+}
+
+func splitPane(c *call, a splitArgs) (reply, error) {
+	old, err := c.pane(a.PaneID)
+	if err != nil {
+		return nil, err
+	}
+	split := cmd{"split-window", "-t", old.ID, a.flag()}
+	if a.Size != 0 {
+		split = append(split, "-l", fmt.Sprint(a.Size, "%"))
+	}
+	if _, err := directory(old.Directory); err == nil && a.Directory == "" {
+		a.Directory = old.Directory
+	}
+	p, err := c.start(split, a.startArgs)
+	c.keepZoom(old)
+	if err != nil {
+		return nil, err
+	}
+	return c.describe("Pane split successfully. New pane: ", p.ID)
+}
+
+func killSession(c *call, a sessionArg) (reply, error) { return c.kill(a.SessionID, sessionKind) }
+func killWindow(c *call, a windowArg) (reply, error)   { return c.kill(a.WindowID, windowKind) }
+func killPane(c *call, a paneArg) (reply, error)       { return c.kill(a.PaneID, paneKind) }
+
+func (c *call) kill(name string, k kind) (reply, error) {
+	t, err := c.targetToKill(name, k)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := c.tmux.run(cmd{"kill-" + k.String(), "-t", t.id()}); err != nil {
+		return nil, err
+	}
+	if k == paneKind && !t.pane().Active {
+		c.keepZoom(t.pane())
+	}
+	return message{Message: strings.ToUpper(k.String()[:1]) + k.String()[1:] + " " + t.id() + " has been killed"}, nil
+}

@@ -1,0 +1,155 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+type sendKeysArgs struct {
+	paneArg
+	Text    string   `json:"text" arg:"positional,blank" help:"Typed as it is, first"`
+	Keys    []string `json:"keys" help:"Then tmux key names: C-c, Escape, Up, Enter..."`
+	Enter   bool     `json:"enter" help:"Then Enter"`
+	WaitFor string   `json:"waitFor" help:"Go regexp to wait for in the response"`
+	Timeout *float64 `json:"timeout" help:"Seconds for waitFor. Default 30; 0 returns at once"`
+}
+
+// With no waitFor, a response is over once a prompt has stood for settleTime, or after settleLimit.
+const (
+	settleTime  = 100 * time.Millisecond
+	settleLimit = 500 * time.Millisecond
+)
+
+func sendKeys(c *call, a sendKeysArgs) (reply, error) {
+	re, err := compile("waitFor", a.WaitFor)
+	if err != nil {
+		return nil, err
+	}
+	if a.Enter {
+		a.Keys = append(slices.Clip(a.Keys), "Enter")
+	}
+	if a.Text == "" && len(a.Keys) == 0 {
+		return nil, usagef("there is nothing to send; give text, keys or enter")
+	}
+	if _, err := keystrokes(a.Text, a.Keys, false); err != nil {
+		return nil, err
+	}
+	p, err := c.paneToType(a.PaneID)
+	if err != nil {
+		return nil, err
+	}
+	w, err := c.typeInto(p, a.Text, a.Keys)
+	if err != nil {
+		return nil, err
+	}
+	limit := c.limit(a.Timeout, 30)
+	if re != nil {
+		return w.until(c, limit, "timeout", func() (string, time.Duration) {
+			if w.changed && w.matches(re) {
+				return "matched", 0
+			}
+			return "", forever
+		})
+	}
+	r, err := w.until(c, min(limit, settleLimit), "unchanged", func() (string, time.Duration) {
+		if !w.changed || w.view.caretX == 0 && !w.view.fullScreen {
+			return "", forever
+		}
+		if w.clock.quiet() < settleTime {
+			return "", settleTime - w.clock.quiet()
+		}
+		return "changed", 0
+	})
+	if w.timedOut = false; w.changed && w.Status == "unchanged" { // not settling is no failure
+		w.Status = "changed"
+	}
+	return r, err
+}
+
+// typeInto types in the pane's turn, and returns a wait for the response.
+func (c *call) typeInto(p pane, text string, keys []string) (*wait, error) {
+	var keyboard *turn
+	err := c.inOrder(func() { keyboard = c.turns.join("keys" + p.ID) })
+	defer keyboard.leave()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(keyboard.wait(c.ctx), c.readyForKeys(p, text)); err != nil {
+		return nil, err
+	}
+	w, err := c.newWait(p, "")
+	if err != nil {
+		return nil, err
+	}
+	w.screenOnly, w.echo = false, newEcho(text)
+	strokes, _ := keystrokes(text, keys, w.view.appCursor)
+	for _, s := range strokes {
+		if err := cmp.Or(sleep(c.ctx, s.pause), c.ctx.Err()); err != nil {
+			return nil, err
+		}
+		if err := c.tmux.paste(p, s.data); err != nil {
+			return nil, err
+		}
+	}
+	if text != "" && slices.Contains(keys, "Enter") {
+		c.tracker.remember(p, func(m *paneMemory) { m.entered = head(text, 4096) })
+	}
+	return w, nil
+}
+
+// readyForKeys gives a brand-new pane a moment to start its program, and refuses
+// text that the terminal would silently cut short.
+func (c *call) readyForKeys(p pane, text string) error {
+	t, err := openTTY(p.tty)
+	if err != nil {
+		return nil // tmux can still type there
+	}
+	defer t.close()
+	mode, _ := t.mode()
+	if mode.cooked && t.age() < time.Second {
+		poll(c.ctx, time.Second-t.age(), func() (bool, error) {
+			mode, _ = t.mode()
+			reader, _ := t.hasReader()
+			v, _, err := c.tmux.capture(p.ID)
+			return err != nil || !mode.cooked || reader || v.caretX+v.caretY+v.history > 0, nil
+		})
+	}
+	for l := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		if mode.cooked && len(l) > maxCookedLine {
+			return fmt.Errorf("the program in pane %s reads whole lines, which the terminal limits to %d bytes, so nothing was sent; send shorter lines", p.ID, maxCookedLine)
+		}
+	}
+	return nil
+}
+
+// A keystroke is bytes to write after a pause.
+type keystroke struct {
+	pause time.Duration
+	data  string
+}
+
+// keystrokes leaves pauses where a program would otherwise take Enter for part
+// of a paste, or Escape for the start of another key.
+func keystrokes(text string, keys []string, appCursor bool) ([]keystroke, error) {
+	strokes := []keystroke{{0, text}}
+	var run strings.Builder
+	var pause time.Duration
+	if text != "" {
+		pause = 5 * time.Millisecond
+	}
+	for i, key := range keys {
+		data, err := keyBytes(key, appCursor)
+		if err != nil {
+			return nil, err
+		}
+		if run.WriteString(data); data == "\x1b" || i == len(keys)-1 {
+			strokes = append(strokes, keystroke{pause, run.String()})
+			run.Reset()
+			pause = 60 * time.Millisecond
+		}
+	}
+	return strokes, nil
+}

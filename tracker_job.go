@@ -1,0 +1,223 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A job is one command, from its start until its result is forgotten.
+type job struct {
+	id, title string
+	pane      pane
+	untracked bool // it was only typed
+	done      chan struct{}
+	size      atomic.Int64 // of the output kept
+
+	// What tracking it needs, which its own goroutine owns.
+	tty     tty
+	tap     *tap
+	marks   marks
+	at      prompt    // where it was typed
+	leaves  *int      // it ends or replaces the shell, with this status
+	stream  io.Writer // is given the output as it settles
+	abandon atomic.Bool
+
+	mu       sync.Mutex // guards the rest
+	out      transcript
+	preview  string // more output, which is still on the screen of a logged pane
+	code     *int
+	note     string
+	gap      string
+	lastSeen time.Time     // when output last came
+	news     chan struct{} // if not nil, is closed when more does
+}
+
+const (
+	noteSubshell = "It ran in a subshell, since its exit, exec or set -e would have ended the pane's shell, so its cd and exports did not last."
+	noteNested   = "It opened another shell, where later commands ran, so its exit code is unknown."
+	noteNoEnd    = "The shell came back to its prompt without reporting an exit code."
+	noteNoShell  = "The pane's shell ended, or the pane closed, before the command did."
+	gapPipeTaken = "the rest of the output was lost, because pipe-pane was started or stopped on the pane"
+)
+
+// track reads the command's output until it ends, and then calls release.
+func (j *job) track(a *app, release func()) {
+	code, note := j.readToEnd(a)
+	j.tap.close()
+	a.tracker.remember(j.pane, func(m *paneMemory) {
+		if m.ended = time.Now(); code != nil {
+			m.status = *code
+		}
+	})
+	j.mu.Lock()
+	j.out.write([]byte(j.preview))
+	rest := j.out.finish()
+	j.preview, j.code = "", code
+	if note != "" {
+		j.note = note
+	}
+	j.size.Store(int64(cap(j.out.text)))
+	j.tty.close()
+	j.tty, j.tap, j.at = -1, nil, prompt{}
+	j.mu.Unlock()
+	if j.stream != nil {
+		j.stream.Write(rest)
+	}
+	a.tracker.remember(j.pane, func(m *paneMemory) { m.pending = nil })
+	release()
+	close(j.done)
+	a.tracker.trim()
+}
+
+// readToEnd waits for the shell's end mark, and watches for the ways in which
+// that never comes.
+func (j *job) readToEnd(a *app) (code *int, note string) {
+	record := func(data []byte) { j.record(a, data) }
+	for quiet := 1; ; quiet++ {
+		status, err := j.tap.until(j.marks.end(), time.Now().Add(250*time.Millisecond), record)
+		j.mu.Lock()
+		preview, gap := j.tap.unsettled()
+		if err == nil {
+			preview = "" // what follows the end mark is the next prompt
+		}
+		if j.gap = gap; preview != j.preview {
+			j.preview = preview
+			j.noticeOutput()
+		}
+		silent := time.Since(j.lastSeen)
+		j.mu.Unlock()
+		switch {
+		case err == nil:
+			return exitCode(status), ""
+		case j.abandon.Load():
+			return nil, noteNested
+		case j.leaves != nil:
+			return j.leaves, ""
+		case !alive(j.at.pid) || !alive(j.pane.pid):
+			return j.lastStatus(a), noteNoShell
+		case !errors.Is(err, os.ErrDeadlineExceeded):
+			return j.awaitPromptBlind(a)
+		case silent > time.Second && quiet%4 == 0:
+			// The shell was replaced, or lost the hook that reports an interrupt.
+			if now, _ := a.inspect(j.pane, j.tty, false); now.ready && now.pid == j.at.pid && now.left == j.at.left && now.left != "" {
+				if status, err := j.tap.until(j.marks.end(), time.Now().Add(250*time.Millisecond), record); err == nil {
+					return exitCode(status), ""
+				}
+				return nil, noteNoEnd
+			}
+		}
+	}
+}
+
+// awaitPromptBlind waits for the end of a command whose output we can no longer read.
+func (j *job) awaitPromptBlind(a *app) (code *int, note string) {
+	poll(context.Background(), forever, func() (bool, error) {
+		now, err := a.inspect(j.pane, j.tty, false)
+		if errors.As(err, new(notFound)) || !alive(j.at.pid) {
+			code, note = j.lastStatus(a), noteNoShell
+			return true, nil
+		}
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		j.gap, note = gapPipeTaken, noteNoEnd
+		return now.ready || j.abandon.Load(), nil
+	})
+	return code, note
+}
+
+// lastStatus returns the exit status of a pane that remains after its death.
+func (j *job) lastStatus(a *app) *int {
+	if v, err := a.tmux.look(j.pane, 0); err == nil {
+		return exitCode(v.death)
+	}
+	return nil
+}
+
+func (j *job) record(a *app, data []byte) {
+	j.mu.Lock()
+	j.out.write(data)
+	j.preview = "" // it may be among data now
+	settled := j.out.takeSettled()
+	j.noticeOutput()
+	size := int64(cap(j.out.text))
+	j.mu.Unlock()
+	if j.stream != nil {
+		j.stream.Write(settled) // outside the lock, as it may block; only this goroutine changes the text
+	}
+	if j.size.Swap(size)>>20 != size>>20 {
+		a.tracker.trim()
+	}
+}
+
+// noticeOutput wakes those who wait for output. j.mu must be held.
+func (j *job) noticeOutput() {
+	j.lastSeen = time.Now()
+	if j.news != nil {
+		close(j.news)
+		j.news = nil
+	}
+}
+
+// letGo stops tracking, and leaves the command running.
+func (j *job) letGo() {
+	j.abandon.Store(true)
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.tap != nil {
+		j.tap.interrupt()
+	}
+}
+
+// inputDelay is how long a command must be silent before it can be waiting for input.
+const inputDelay = 500 * time.Millisecond
+
+var (
+	yesOrNo  = lazyRegexp(`(?i)\by(es)?/n(o)?\b|\? *$`)
+	question = lazyRegexp(`(?i)\by(es)?/n(o)?\b|[:?>$#\]] *$`)
+)
+
+// wantsInput reports whether the command is waiting for someone to type, judging
+// by what it has done since a time. j.mu must be held.
+func (j *job) wantsInput(since time.Time) bool {
+	if time.Since(since) < inputDelay || j.tty < 0 {
+		return false
+	}
+	if j.fullScreen() {
+		return true
+	}
+	if time.Since(j.lastSeen) < inputDelay {
+		return false
+	}
+	mode, err := j.tty.mode()
+	reader, known := j.tty.hasReader()
+	last := j.lastLine()
+	switch {
+	case err != nil:
+		return false
+	case mode.relayed: // the terminal that would tell is at the far end
+		return question().MatchString(last)
+	case reader, mode.cooked && !mode.echo:
+		return true
+	case !mode.cooked:
+		return last != ""
+	case known:
+		return yesOrNo().MatchString(last)
+	}
+	return question().MatchString(last)
+}
+
+func (j *job) fullScreen() bool { return j.out.alternate || j.tap != nil && j.tap.fullScreen() }
+
+// text returns the output so far. It is good only while j.mu is held.
+func (j *job) text() []byte { return append(j.out.all(), j.preview...) }
+
+// lastLine returns the end of the output's unfinished line.
+func (j *job) lastLine() string {
+	text := j.text()
+	return string(text[max(lineStart(text, len(text)), len(text)-1000):])
+}

@@ -1,0 +1,206 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A prompt is what a pane is doing, as far as typing a command goes.
+type prompt struct {
+	ready       bool   // a shell is waiting for a command
+	shell       shell  // the one in the foreground, if any
+	program     string // the name of what is in the foreground
+	pid         int
+	cooked      bool // the kernel edits the line, as for dash
+	view        *view
+	left, right string // the caret's line, on each side of the caret
+}
+
+// relays pass a terminal through to a shell elsewhere. Others are known by their prompt.
+var relays = []string{"ssh", "autossh", "sshpass", "et", "tsh", "docker", "podman", "nerdctl", "kubectl", "oc", "lxc", "incus",
+	"machinectl", "sudo", "su", "doas", "run0", "script", "telnet", "adb"}
+
+var (
+	// shellPrompt is a line that only a shell is likely to show.
+	shellPrompt = lazyRegexp(`(?:^|[^=\d]|@.*\d|-\d\.\d+|[a-z]\d+)[$#%] ?$|[❯➜»λ✗] +$|^➜ |(?:[@~/]\S*|\)|\]) ?> $`)
+	// asking is a line that a shell's own read is likely to show.
+	asking = lazyRegexp(`(?i)\by(es)?/n(o)?\b.{0,12}$|\? *$|^[^@/~]*: *$|^read> $`)
+	// ranSomething is a line that shows a command after a prompt.
+	ranSomething = lazyRegexp(`[$#%>❯➜»λ] +\S`)
+)
+
+// inspect finds what p is doing. Unless always is set, it reads the screen only
+// if the terminal's state allows for a prompt.
+func (a *app) inspect(p pane, t tty, always bool) (at prompt, err error) {
+	root, _ := processInfo(p.pid)
+	args := processArgs(root.foreground)
+	mode, modeErr := t.mode()
+	if len(args) > 1 && filepath.Base(args[0]) == "busybox" {
+		args = args[1:]
+	}
+	at.pid, at.cooked = root.foreground, mode.cooked
+	if len(args) > 0 {
+		at.program = filepath.Base(strings.TrimPrefix(args[0], "-"))
+		if interactive(args) {
+			at.shell = shellNamed(args[0])
+		}
+	}
+	// A line editor turns off more than a shell's read does.
+	editing := !mode.cooked && !mode.echo && (at.shell != bash || !mode.crToNL) && (at.shell != zsh || !mode.quoteKey)
+	reader, known := t.hasReader()
+	reading := mode.cooked && mode.echo && (reader || !known) && (at.shell == posix || slices.Contains(args, "--noediting"))
+	if mode.relayed && at.shell == "" {
+		at.shell = unknown
+	}
+	possible := at.shell != "" && (editing || reading)
+	if !possible && !always && modeErr == nil {
+		return at, nil
+	}
+	if at.view, err = a.tmux.look(p, 8); err != nil {
+		return at, err
+	}
+	at.left, at.right = at.view.aroundCaret()
+	switch last := at.left[max(0, len(at.left)-200):]; {
+	case !possible || at.view.fullScreen || at.view.dead():
+	case at.shell == unknown:
+		at.ready = shellPrompt().MatchString(last) || slices.Contains(relays, at.program) && last == a.tracker.recall(p).prompt && last != ""
+	default:
+		at.ready = !asking().MatchString(last) && (last != "" || !reading)
+	}
+	return at, nil
+}
+
+// interactive reports whether a shell with these arguments takes its commands from the terminal.
+func interactive(args []string) bool {
+	for i := 1; i < len(args); i++ {
+		switch arg := args[i]; {
+		case slices.Contains([]string{"--rcfile", "--init-file", "-o", "+o", "-O", "+O", "-C", "--init-command", "--features"}, arg):
+			i++
+		case arg == "--command", !strings.HasPrefix(arg, "-") && !strings.HasPrefix(arg, "+"),
+			!strings.HasPrefix(arg, "--") && strings.Contains(arg, "c"):
+			return false
+		}
+	}
+	return true
+}
+
+// aroundCaret cuts the caret's line in two.
+func (v *view) aroundCaret() (left, right string) {
+	l := v.lines[v.caretLine()]
+	want, cells := (v.history+v.caretY-l.row)*v.width+v.caretX, 0
+	for i, r := range l.text {
+		if cells >= want && runeWidth(r) > 0 {
+			return l.text[:i], l.text[i:]
+		}
+		cells = advance(cells, r, v.width)
+	}
+	return l.text + strings.Repeat(" ", max(0, want-cells)), ""
+}
+
+// advance returns the cell after r, in a line that wraps at width.
+func advance(cell int, r rune, width int) int {
+	col := cell % width
+	switch w := runeWidth(r); {
+	case r == '\t':
+		return cell + max(1, min(8-col%8, width-1-col))
+	case col+w > width: // a wide character does not straddle the edge
+		return cell + 1 + w
+	default:
+		return cell + w
+	}
+}
+
+// awaitPrompt waits for as long as it is likely that a prompt is coming.
+func (a *app) awaitPrompt(ctx context.Context, p pane, t tty) (at prompt, err error) {
+	began, ended := time.Now(), a.tracker.recall(p).ended
+	_, err = poll(ctx, forever, func() (bool, error) {
+		if at, err = a.inspect(p, t, true); err != nil {
+			return false, err
+		}
+		waited, patience := time.Since(began), 300*time.Millisecond
+		switch {
+		case at.ready:
+			return at.left != "" || waited > patience, nil // a line editor starts before its prompt is drawn
+		case at.view.fullScreen || at.view.dead():
+			patience = 0
+		case t.age() < time.Minute && ended.IsZero() && starting(p, t, at):
+			patience = forever
+		case time.Since(ended) < 3*time.Second && at.left == "":
+			patience = 3 * time.Second // the prompt may run slow programs
+		case at.shell != "" && at.left == "":
+			patience = 2 * time.Second
+		}
+		if waited < patience {
+			return false, nil
+		}
+		return false, at.refusal(p, "is not at a shell prompt: it is running "+at.describe(p),
+			"Use send-keys to type into it, or another pane")
+	})
+	if ctx.Err() != nil && at.view != nil && !at.ready {
+		err = at.refusal(p, "did not reach a shell prompt in time: it is running "+at.describe(p), "Try again, with a longer timeout")
+	}
+	return at, err
+}
+
+// starting reports whether the pane's own shell has yet to show its first prompt.
+func starting(p pane, t tty, at prompt) bool {
+	args := processArgs(p.pid)
+	if reader, _ := t.hasReader(); len(args) == 0 || reader && at.left != "" {
+		return len(args) == 0
+	}
+	name := filepath.Base(args[0])
+	isShell := shellNamed(args[0]) != "" && (interactive(args) || shellNamed(args[len(args)-1]) != "" || at.left == "" && len(at.view.screen()) == 0 && t.age() < 2*time.Second)
+	return (isShell || strings.HasPrefix(name, "tmux") || slices.Contains(relays, name) && at.left == "") &&
+		!slices.ContainsFunc(at.view.lines, func(l line) bool { return ranSomething().MatchString(l.text) })
+}
+
+func (at prompt) describe(p pane) string {
+	if at.program == "" || at.shell != "" && at.shell != unknown {
+		return "a command in " + clipTo(p.Command, 60)
+	}
+	return clipTo(at.program, 60)
+}
+
+// refusal says why a command was not typed, and shows the screen.
+func (at prompt) refusal(p pane, why, next string) error {
+	return fmt.Errorf("pane %s %s, so the command was not run. %s.\n\n--- Output ---\n%s", p.ID, why, next, tail(joinLines(at.view.screen()), 3000))
+}
+
+var (
+	zshContinuation  = lazyRegexp(`^((for|foreach|while|until|repeat|select|if|then|else|elif|case|function|cursh|subsh|cmdsubst|mathsubst|math|cond|array|always|[db]?quote|heredocd?|braceparam|pipe|errpipe|cmdand|cmdor) ?)+> $`)
+	bareContinuation = lazyRegexp(`^[^\w$#%❯➜]{1,4} $`)
+	openConstruct    = lazyRegexp(`(\\|\||&&|\{|\(|\b(do|then|else|in))\s*$|<<|[$#%>❯;] +(for|while|until|if|case) `)
+	closedConstruct  = lazyRegexp(`\b(done|fi|esac)\b`)
+)
+
+// continuing reports whether the prompt asks for more of a command that someone began.
+func (at prompt) continuing() bool {
+	if zshContinuation().MatchString(at.left) {
+		return true
+	}
+	if !bareContinuation().MatchString(at.left) {
+		return false
+	}
+	// "> " may also be someone's main prompt, so the lines above must look unfinished.
+	v := at.view
+	first := v.caretLine()
+	for first > 0 && strings.HasPrefix(v.lines[first].text+" ", at.left) {
+		first--
+	}
+	begun := joinLines(v.lines[first:v.caretLine()])
+	opening, _, _ := strings.Cut(begun, "\n")
+	return first == 0 && v.lines[0].row > 0 || ranSomething().MatchString(opening) &&
+		(strings.Count(begun, `"`)%2+strings.Count(begun, "'")%2+strings.Count(begun, "`")%2 > 0 ||
+			strings.Count(begun, "(")+strings.Count(begun, "{") > strings.Count(begun, ")")+strings.Count(begun, "}") ||
+			openConstruct().MatchString(opening) && !closedConstruct().MatchString(begun))
+}
+
+// textFollows reports whether there is more after the caret than a right-hand prompt.
+func (at prompt) textFollows() bool {
+	toEdge := at.view.width - at.view.caretX - textWidth(at.right)
+	return at.right != "" && !(strings.HasPrefix(at.right, " ") && toEdge <= 4)
+}

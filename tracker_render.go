@@ -1,0 +1,485 @@
+package main
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+const (
+	maxOutput   = 16 << 20 // kept of one command: half from the start, half from the end
+	maxEditable = 64 << 10 // how far back in a line a redraw can reach
+)
+
+// A transcript turns a terminal's bytes into the text that a person would finally
+// see, on a screen with no end: colours go, and redraws replace what they cover.
+// Most output only adds to the end, so lines become cells only while being redrawn.
+type transcript struct {
+	width, height int // of the pane
+
+	text []byte
+	open []cells // the lines that follow text and are being redrawn
+	row  int     // the caret, in open
+	col  int
+
+	returned  bool // a CR came, and text that follows it starts the line over
+	erased    bool // and the rest of the row was erased after it
+	saved     *place
+	elsewhere bool // the caret left a saved place to draw a status line
+	top       int  // the line at the top of the screen, from 1, once a clear has shown it
+	alternate bool // the alternate screen is on
+	redraws   bool // earlier lines have been changed, so may be again
+
+	sequence []byte // an escape sequence or a character that is not yet whole
+	inString bool   // within OSC, DCS or the like
+
+	lines int // finished in text, counting those dropped
+	taken int // how much of text takeSettled has returned
+	drop  struct{ at, bytes, lines int }
+}
+
+// cells are a line, a column each. A wide character or a tab is followed by empty ones.
+type cells []string
+
+type place struct{ line, col int }
+
+func (t *transcript) write(data []byte) {
+	if t.sequence != nil {
+		data, t.sequence = append(t.sequence, data...), nil
+	}
+	t.dropMiddle(maxOutput + maxOutput/8)
+	if need := len(t.text) + len(data); need > cap(t.text) { // fewer copies than append would make
+		t.text = append(make([]byte, 0, max(need, min(2*need, maxOutput+maxOutput/8+len(data)+maxEditable))), t.text...)
+	}
+	for len(data) > 0 {
+		n := 1
+		switch c := data[0]; {
+		case t.inString:
+			if n = bytes.IndexAny(data, "\a\x1b\x18\x1a"); n < 0 {
+				return
+			}
+			t.inString = false
+		case c == '\x1b':
+			n = t.escape(data)
+		case t.alternate || t.elsewhere:
+		case t.open == nil && !t.returned && (c >= ' ' && c != 0x7f || c == '\t' || c == '\n' || bytes.HasPrefix(data, []byte("\r\n"))):
+			n = t.appendPlain(data)
+		case c >= ' ' && c != 0x7f || c == '\t':
+			if !utf8.FullRune(data) {
+				n = -1
+				break
+			}
+			r, size := utf8.DecodeRune(data)
+			t.put(string(data[:size]), r)
+			n = size
+		default:
+			t.control(c)
+		}
+		if n < 0 {
+			t.sequence = bytes.Clone(data)
+			return
+		}
+		data = data[n:]
+	}
+}
+
+// appendPlain takes the text and line ends at the start of data.
+func (t *transcript) appendPlain(data []byte) (n int) {
+	text := slices.Grow(t.text, len(data))
+	room, used := text[len(text):cap(text)], 0
+	for ; n < len(data); n++ {
+		c := data[n]
+		if c < ' ' || c == 0x7f {
+			if c == '\r' && n+1 < len(data) && data[n+1] == '\n' {
+				continue
+			} else if c == '\n' {
+				t.lines++
+			} else if c != '\t' {
+				break
+			}
+		}
+		room[used] = c
+		used++
+	}
+	t.text = text[:len(text)+used]
+	return n
+}
+
+func (t *transcript) control(c byte) {
+	switch c {
+	case '\r':
+		if t.open != nil {
+			t.toColumn(0)
+		}
+		t.returned = true
+	case '\n', '\v', '\f':
+		if t.open == nil || t.row == len(t.open)-1 && t.col/t.width >= t.lastRow() {
+			t.flush()
+			t.text, t.lines, t.returned = append(t.text, '\n'), t.lines+1, false
+		} else {
+			t.move(1)
+			t.toColumn(0)
+		}
+	case '\b':
+		t.edit()
+		t.col = max(0, t.col-1)
+	}
+}
+
+// escape acts on the sequence at the start of data, and returns its length, or -1 if it is not whole.
+func (t *transcript) escape(data []byte) int {
+	n, finals := 1, byte('0')
+	if len(data) > 1 && data[1] == '[' {
+		n, finals = 2, '@'
+	}
+	for n < len(data) && ' ' <= data[n] && data[n] < finals && n < 256 {
+		n++
+	}
+	switch {
+	case n == len(data):
+		return -1
+	case data[n] < finals || data[n] > '~':
+		return n
+	case finals == '@':
+		if data[n] != 'm' {
+			t.csi(string(data[2:n]), data[n])
+		}
+	case n > 1:
+	case strings.IndexByte("]P_^Xk", data[n]) >= 0:
+		t.inString = true
+	default:
+		if same := strings.IndexByte("78MEc", data[n]); same >= 0 {
+			t.csi([]string{"", "", "", "", "2"}[same], "suAEJ"[same])
+		}
+	}
+	return n + 1
+}
+
+func (t *transcript) csi(params string, final byte) {
+	if modes, private := strings.CutPrefix(params, "?"); private || params != "" && params[0] > ';' {
+		for mode := range strings.SplitSeq(modes, ";") {
+			if (mode == "1049" || mode == "1047" || mode == "47") && (final == 'h' || final == 'l') {
+				t.alternate = final == 'h'
+			}
+		}
+		return
+	}
+	if t.alternate || t.elsewhere && final != 'u' {
+		return
+	}
+	first, second, _ := strings.Cut(params, ";")
+	arg, _ := strconv.Atoi(first)
+	n := min(max(arg, 1), max(t.width, t.height))
+	switch final {
+	case 'A', 'F':
+		t.move(-n)
+	case 'B', 'E':
+		t.move(n)
+	case 'C':
+		t.edit()
+		t.toColumn(t.col%t.width + n)
+	case 'D':
+		t.edit()
+		t.toColumn(t.col - t.rowStart() - n)
+	case 'G', '`':
+		t.edit()
+		t.toColumn(n - 1)
+		t.returned = n == 1
+	case 'H', 'f':
+		col, _ := strconv.Atoi(second)
+		t.jump(n, col)
+	case 'K':
+		t.eraseInRow(arg)
+	case 'J':
+		t.eraseInScreen(arg)
+	case 'P', 'X', '@':
+		t.edit()
+		if l := t.open[t.row]; t.col < len(l) {
+			end, blanks := min(len(l), t.col+n), slices.Repeat(cells{" "}, n)
+			t.open[t.row] = map[byte]func() cells{
+				'P': func() cells { return slices.Delete(l, t.col, end) },
+				'X': func() cells { return slices.Replace(l, t.col, end, blanks[:end-t.col]...) },
+				'@': func() cells { return slices.Insert(l, t.col, blanks...) },
+			}[final]()
+		}
+	case 's':
+		t.edit()
+		t.saved = &place{t.lines + t.row, t.col}
+	case 'u':
+		if t.elsewhere = false; t.saved != nil {
+			t.toLine(t.saved.line)
+			t.col, t.saved = t.saved.col, nil
+		}
+	}
+	if final == 'E' || final == 'F' {
+		t.toColumn(0)
+	}
+}
+
+// edit opens the last line for redrawing, and makes any CR a plain move.
+func (t *transcript) edit() {
+	if t.open == nil {
+		t.open, t.row = []cells{t.pop()}, 0
+		if t.col = len(t.open[0]); t.returned {
+			t.toColumn(0)
+		}
+	}
+	t.returned, t.erased = false, false
+}
+
+// pop takes the last line, or the end of a very long one, off the text.
+func (t *transcript) pop() (l cells) {
+	start := max(lineStart(t.text[max(0, len(t.text)-maxEditable):], maxEditable)+max(0, len(t.text)-maxEditable), t.drop.at)
+	for rest := string(t.text[start:]); rest != ""; {
+		r, size := utf8.DecodeRuneInString(rest)
+		l, _ = l.put(len(l), rest[:size], r)
+		rest = rest[size:]
+	}
+	t.text, t.taken = t.text[:start], min(t.taken, start)
+	return l
+}
+
+// flush puts the open lines back on the text.
+func (t *transcript) flush() {
+	t.text, t.lines = t.all(), t.lines+max(0, len(t.open)-1)
+	t.open = nil
+}
+
+// all returns the whole text. It is good until the next write.
+func (t *transcript) all() []byte {
+	text := t.text
+	for i, l := range t.open {
+		if i > 0 {
+			text = append(text, '\n')
+		}
+		for _, c := range l {
+			text = append(text, c...)
+		}
+	}
+	return text
+}
+
+func (t *transcript) put(char string, r rune) {
+	again, erased := t.returned, t.erased
+	t.edit()
+	// A progress line that wrapped in a narrow pane is still one line. But a line
+	// editor wraps with a space and a CR, and means the new row.
+	if l := t.open[t.row]; again && t.col > 0 && !(len(l) == t.col+1 && l[t.col] == " ") {
+		if t.col = 0; erased {
+			t.open[t.row] = nil
+		}
+	}
+	t.open[t.row], t.col = t.open[t.row].put(t.col, char, r)
+	if t.col > 2*maxEditable && t.row == len(t.open)-1 && t.col == len(t.open[t.row]) {
+		t.flush()
+	}
+}
+
+// put writes a character at col, and returns the line and the column after it.
+func (l cells) put(col int, char string, r rune) (cells, int) {
+	for len(l) < col {
+		l = append(l, " ")
+	}
+	width := runeWidth(r)
+	switch {
+	case r == '\t':
+		if width = 8 - col%8; col < len(l) { // a tab passes over what is there
+			return l, col + width
+		}
+	case width == 0 && col > 0:
+		at := l.owner(col - 1)
+		if len(l[at]) < 64 {
+			l[at] += char
+		}
+		return l, col
+	}
+	end := col + max(width, 1)
+	l.split(col)
+	l.split(end)
+	for len(l) < end {
+		l = append(l, "")
+	}
+	clear(l[col:end])
+	l[col] = char
+	return l, end
+}
+
+// owner returns the column in which the character that covers col begins.
+func (l cells) owner(col int) int {
+	for col > 0 && l[col] == "" {
+		col--
+	}
+	return col
+}
+
+// split turns into spaces any character that covers both col and the column before.
+func (l cells) split(col int) {
+	if col < len(l) && l[col] == "" {
+		at := l.owner(col)
+		for l[at] = ""; at < len(l) && l[at] == ""; at++ {
+			l[at] = " "
+		}
+	}
+}
+
+// rowStart returns the column at which the caret's row begins, in a line that
+// wraps. After the last cell of a row is written, the caret stays on that row.
+func (t *transcript) rowStart() int {
+	if t.col > 0 && t.col%t.width == 0 && t.col == len(t.open[t.row]) && !t.erased {
+		return t.col - t.width
+	}
+	return t.col - t.col%t.width
+}
+
+func (t *transcript) lastRow() int { return max(0, len(t.open[t.row])-1) / t.width }
+
+func (t *transcript) toColumn(col int) { t.col = t.rowStart() + min(max(col, 0), t.width-1) }
+
+// move goes down n rows of the screen, or up.
+func (t *transcript) move(n int) {
+	t.edit()
+	col := min(t.col-t.rowStart(), t.width-1)
+	row := t.rowStart()/t.width + n
+	for row < 0 {
+		if !t.toLine(t.lines + t.row - 1) {
+			row = 0
+			break
+		}
+		row += t.lastRow() + 1
+	}
+	for n > 0 && row > t.lastRow() {
+		row -= t.lastRow() + 1
+		t.toLine(t.lines + t.row + 1)
+	}
+	t.col = row*t.width + col
+}
+
+// toLine goes to a line, counted from 0, and reports whether it is within reach.
+func (t *transcript) toLine(line int) bool {
+	t.edit()
+	for line < t.lines && len(t.open) <= t.height && len(t.text) > t.drop.at && t.text[len(t.text)-1] == '\n' {
+		t.text, t.lines, t.redraws = t.text[:len(t.text)-1], t.lines-1, true
+		t.open = slices.Insert(t.open, 0, t.pop())
+	}
+	for line >= t.lines+len(t.open) {
+		t.open = append(t.open, nil)
+	}
+	for len(t.open) > 2*t.height && line > t.lines { // the first has left the screen
+		t.text, t.lines = append(append(t.text, strings.Join(t.open[0], "")...), '\n'), t.lines+1
+		t.open = t.open[1:]
+	}
+	t.row = max(0, line-t.lines)
+	return line >= t.lines
+}
+
+// jump goes to a row and column of the screen, as far as we know where that is.
+func (t *transcript) jump(row, col int) {
+	switch {
+	case t.saved != nil && t.top == 0:
+		t.elsewhere = true
+		return
+	case t.top == 0 && row == 1:
+		t.freshScreen()
+	case t.top > 0:
+		t.edit()
+		t.toLine(max(t.top-1, t.lines+len(t.open)-t.height) + min(row, t.height) - 1)
+	}
+	t.edit()
+	t.col = min(max(col-1, 0), t.width-1)
+}
+
+// freshScreen goes on below all the text. A cleared screen is kept, as tmux keeps it in the history.
+func (t *transcript) freshScreen() {
+	t.flush()
+	if len(t.text) > 0 && t.text[len(t.text)-1] != '\n' {
+		t.text, t.lines = append(t.text, '\n'), t.lines+1
+	}
+	t.top, t.returned = t.lines+1, false
+}
+
+func (t *transcript) eraseInRow(part int) {
+	if t.open == nil && !t.returned && part == 0 {
+		return
+	}
+	again := t.returned
+	t.edit()
+	l, start := t.open[t.row], t.rowStart()
+	from, to := t.col, start+t.width
+	if part > 0 {
+		from = start
+	}
+	if part == 1 {
+		to = t.col + 1
+	}
+	l.split(from)
+	if l.split(to); to >= len(l) {
+		t.open[t.row] = l[:min(from, len(l))]
+	} else {
+		copy(l[from:to], slices.Repeat(cells{" "}, to-from))
+	}
+	t.returned, t.erased = again, true
+}
+
+func (t *transcript) eraseInScreen(part int) {
+	switch {
+	case part == 2 || part == 0 && t.open != nil && t.top == t.lines+t.row+1 && t.col == 0:
+		t.freshScreen()
+	case part == 0 && (t.open != nil || t.returned):
+		t.eraseInRow(0)
+		l := t.open[t.row]
+		t.open = append(t.open[:t.row], l[:min(t.col, len(l))])
+	}
+}
+
+// settled returns how much of the text no redraw is likely to change.
+func (t *transcript) settled() int {
+	floor := max(0, len(t.text)-maxEditable)
+	end := floor + lineStart(t.text[floor:], maxEditable)
+	for n := 0; t.redraws && n < t.height && end > floor; n++ {
+		end = floor + lineStart(t.text[floor:], end-floor-1)
+	}
+	return end
+}
+
+// takeSettled returns the text that has settled since the last time.
+func (t *transcript) takeSettled() []byte {
+	from := t.taken
+	t.taken = max(from, t.settled())
+	return t.text[from:t.taken]
+}
+
+// finish ends the transcript, and returns what takeSettled has not.
+func (t *transcript) finish() []byte {
+	t.flush()
+	rest := bytes.Clone(t.text[t.taken:])
+	if t.dropMiddle(maxOutput); cap(t.text) > len(t.text)+len(t.text)/4 {
+		t.text = bytes.Clone(t.text)
+	}
+	t.alternate = false
+	return rest
+}
+
+// dropMiddle cuts the text to maxOutput, at line ends if it can, once it is over size.
+func (t *transcript) dropMiddle(size int) {
+	if len(t.text) <= size {
+		return
+	}
+	if t.drop.at == 0 {
+		t.drop.at = maxOutput/2 - maxEditable
+		if n := lineStart(t.text[t.drop.at:], maxEditable); n > 0 {
+			t.drop.at += n
+		}
+	}
+	resume := len(t.text) - maxOutput/2
+	resume += bytes.IndexByte(t.text[resume:resume+maxEditable], '\n') + 1
+	cut := t.text[t.drop.at:resume]
+	t.drop.bytes, t.drop.lines = t.drop.bytes+len(cut), t.drop.lines+bytes.Count(cut, []byte("\n"))
+	t.text, t.taken = slices.Delete(t.text, t.drop.at, resume), max(t.drop.at, t.taken-len(cut))
+}
+
+// lineStart returns where the line that holds text[at] begins.
+func lineStart(text []byte, at int) int {
+	return bytes.LastIndexByte(text[:min(at, len(text))], '\n') + 1
+}

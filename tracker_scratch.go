@@ -1,0 +1,162 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	scratchSession  = "tmux-mcp"
+	maxScratchPanes = 64
+)
+
+// A scratchPool holds the panes that this process opened for commands with no paneId.
+type scratchPool struct {
+	tmux *tmux
+
+	mu      sync.Mutex // guards the rest
+	panes   []*scratchPane
+	opening int
+}
+
+type scratchPane struct {
+	pane
+	busy    bool
+	used    bool     // it has reached a prompt
+	helpers []string // the shell's children before any command, which are no jobs
+}
+
+// owns reports whether p is a scratch pane, which no scope hides.
+func (s *scratchPool) owns(p pane) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.ContainsFunc(s.panes, func(own *scratchPane) bool { return own.key() == p.key() })
+}
+
+// takeScratch returns a scratch pane that is at an empty prompt, now marked busy.
+func (a *app) takeScratch(ctx context.Context, dir string) (*scratchPane, error) {
+	s := &a.tracker.scratch
+	var p *scratchPane
+	var unfit []*scratchPane
+	defer func() {
+		for _, p := range unfit {
+			s.release(p)
+		}
+	}()
+	for {
+		if _, err := poll(ctx, forever, func() (room bool, _ error) { p, room = s.reserve(); return room, nil }); err != nil {
+			return nil, fmt.Errorf("all %d scratch panes are busy, which is the limit, so the command was not run; wait for one, or give a paneId: %w", maxScratchPanes, err)
+		}
+		if p == nil {
+			return a.openScratch(ctx, dir)
+		}
+		// Someone may have closed it, or typed there.
+		if at, err := a.scratchPrompt(ctx, p); err == nil && !at.textFollows() && (at.left == a.tracker.recall(p.pane).prompt || shellPrompt().MatchString(at.left) || strings.HasSuffix(at.left, " ")) {
+			s.mu.Lock()
+			p.used = true
+			s.mu.Unlock()
+			return p, nil
+		}
+		unfit = append(unfit, p)
+	}
+}
+
+func (a *app) scratchPrompt(ctx context.Context, p *scratchPane) (prompt, error) {
+	t, err := openTTY(p.tty)
+	if err != nil {
+		return prompt{}, err
+	}
+	defer t.close()
+	at, err := a.awaitPrompt(ctx, p.pane, t)
+	if err == nil && at.shell == unknown {
+		err = errors.New("a scratch pane is not to be left behind ssh")
+	}
+	return at, err
+}
+
+// reserve takes an idle pane, or else, if there is room, the right to open one.
+func (s *scratchPool) reserve() (idle *scratchPane, room bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.panes = slices.DeleteFunc(s.panes, func(p *scratchPane) bool { return !p.busy && !alive(p.pid) })
+	for _, p := range s.panes {
+		if !p.busy {
+			p.busy = true
+			return p, true
+		}
+	}
+	if room = len(s.panes)+s.opening < maxScratchPanes; room {
+		s.opening++
+	}
+	return nil, room
+}
+
+func (s *scratchPool) release(p *scratchPane) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p.busy = false
+}
+
+func (a *app) openScratch(ctx context.Context, dir string) (*scratchPane, error) {
+	s := &a.tracker.scratch
+	a.typing.RLock() // so that the pane is on the list before the list is closed
+	made, err := a.spawnIn(scratchSession, "scratch", dir)
+	p := &scratchPane{pane: made, busy: true}
+	s.mu.Lock()
+	if s.opening--; err == nil {
+		s.panes = append(s.panes, p)
+	}
+	s.mu.Unlock()
+	a.typing.RUnlock()
+	if err != nil {
+		return nil, err
+	}
+	_, err = a.scratchPrompt(ctx, p)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p.helpers, p.busy, p.used = children(p.pid), err == nil, err == nil
+	return p, err
+}
+
+// spawnIn is spawn in a new window of the session with that exact name, which it
+// makes if need be. Other processes may be making or closing it too.
+func (a *app) spawnIn(session, window, dir string, argv ...string) (p pane, err error) {
+	for range 10 {
+		p, err = a.spawn(cmd{"new-session", "-s", literal(session), "-n", literal(window), "-x", "200", "-y", "50"}, dir, argv...)
+		if err == nil || !strings.Contains(err.Error(), "duplicate session") {
+			break
+		}
+		p, err = a.spawn(cmd{"new-window", "-t", "=" + session + ":", "-n", literal(window)}, dir, argv...)
+		if !errors.As(err, new(notFound)) && !errors.Is(err, errNoServer) {
+			break
+		}
+	}
+	return p, err
+}
+
+// close kills the panes in which nothing runs, unless someone is looking at them.
+func (s *scratchPool) close(pending func(pane) bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	idle := func(p *scratchPane) bool {
+		return !slices.ContainsFunc(children(p.pid), func(pid string) bool { return !slices.Contains(p.helpers, pid) })
+	}
+	panes := slices.DeleteFunc(slices.Clone(s.panes), func(p *scratchPane) bool { return pending(p.pane) })
+	// A shell that is drawing its prompt has children for a moment.
+	poll(context.Background(), 300*time.Millisecond, func() (bool, error) {
+		panes = slices.DeleteFunc(panes, func(p *scratchPane) bool {
+			if p.used && !idle(p) {
+				return false
+			}
+			keep := fmt.Sprintf("#{||:#{session_attached},#{!=:#{pane_pid},%d}}", p.pid)
+			s.tmux.run(cmd{"if-shell", "-F", "-t", p.ID, keep, "", encode(cmd{"kill-pane", "-t", p.ID})})
+			return true
+		})
+		return len(panes) == 0, nil
+	})
+}

@@ -1,0 +1,346 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// A command reaches the shell in three steps, all through its terminal, so that
+// they work behind ssh too:
+//
+//  1. A short stub is typed at the prompt. It prints the ready mark, and reads a line.
+//  2. That line is the loader, which reads the payload and decodes it into a script.
+//  3. The shell evals the script, which runs the command between the start and end marks.
+//
+// The stub leaves an escape sequence open, so tmux hides the echo of the rest.
+
+// A shell is a family of shells that take the same script.
+type shell string
+
+const (
+	bash    shell = "bash"
+	zsh     shell = "zsh"
+	fish    shell = "fish"
+	posix   shell = "sh"
+	unknown shell = "?" // behind ssh or the like, until the stub tells
+)
+
+// shellNamed returns the family of the program with that argv[0], or "".
+func shellNamed(arg0 string) shell {
+	switch name := strings.TrimRight(filepath.Base(strings.TrimPrefix(arg0, "-")), "-.0123456789"); name {
+	case "bash", "zsh", "fish":
+		return shell(name)
+	case "sh", "dash", "ash":
+		return posix
+	}
+	return ""
+}
+
+// stub returns the line to type. Its ready mark carries the last exit status or,
+// for an unknown shell, $0, which fish leaves empty. If we die before the loader
+// is sent, the line that the person types next lacks the % and is not run.
+func stub(s shell, m marks) string {
+	body := func(value string) string {
+		ready := `\033]` + markCode + "R" + value + ";"
+		if m.onScreen {
+			ready = `\074` + markCode + "R" + value + `;\n\033]_`
+		}
+		return `printf "` + ready + `">&0;IFS=% read -r k x;[ "$k" ]||eval "$x"`
+	}
+	// The leading space keeps it out of most histories.
+	switch s {
+	case fish:
+		return ` eval (/bin/sh -c '` + body("$0") + `' $status|string collect)`
+	case unknown:
+		return ` eval "$(/bin/sh -c '` + body("$0") + `' "$0")"`
+	}
+	return ` eval "$(` + body("$?") + `)"`
+}
+
+// loader prints the script, in braces or fish's like. Anything typed meanwhile
+// changes the length, and then the script is left unclosed and cannot run.
+const loader = `
+	n=0
+	while IFS= read -r l && [ "$l" != . ]; do
+		printf %b "${l#+}"
+		n=$((n + ${#l}))
+		# tmux gives up on an escape sequence after 5 s.
+		printf '\033]_' >&0
+	done
+	if [ $n = @LENGTH ]; then echo; echo @CLOSE; else printf '@REFUSE' >&0; fi
+`
+
+// posixScript serves bash, zsh and sh, with their own parts filled in. Marks go
+// to fd 0, which no redirection of output can hide.
+const posixScript = `
+	{ __t_o=$-; set +exv; } 2>/dev/null
+	__t_c=@COMMAND
+	__t_end=@FINISH
+	@PREPARE
+	@CD
+	printf '@SHOW' @SHOWN >&0
+	case $__t_o in *x*) __t_c="set -x; $__t_c";; esac
+	[ @PREVIOUS = 0 ] || (exit @PREVIOUS)
+	@RUN
+`
+
+// posixFinish reports the status in __t_s, and leaves the shell as the command did.
+const posixFinish = `
+	printf '@END' "$__t_s" >&0
+	@UNHOOK
+	# With errexit back on, a failing status would end the shell.
+	case $__t_o in *[@KEEP_e]*) set -e; __t_s=0;; esac
+	case $__t_o in *[@KEEP_x]*) set -x;; esac
+	case $__t_o in *[@KEEP_v]*) set -v;; esac
+	eval "unset __t_o __t_c __t_s __t_end __t_h __t_m __t_g __t_d; [ $__t_s = 0 ] || (exit $__t_s)"
+`
+
+// shellParts are what differs between POSIX shells. An interrupt abandons the
+// whole line, so each needs its own way to finish then.
+type shellParts struct{ prepare, eval, run, unhook string }
+
+const finishNow = `{ __t_s=$?; eval "${__t_end-}"; } 2>/dev/null`
+
+var posixParts = map[shell]shellParts{
+	bash: {
+		prepare: `
+			# Some versions replace the stub in the history; in the others, delete it.
+			builtin history -s -- "$__t_c"
+			__t_s=$(HISTTIMEFORMAT= builtin history 2)
+			case ${__t_s%%$'\n'*} in *'` + markCode + `R'*)
+				__t_s=${__t_s#"${__t_s%%[0-9]*}"}
+				builtin history -d "${__t_s%%[!0-9]*}";;
+			esac
+			# printf fails softly where the variable is read-only.
+			__t_h=$'` + finishNow + `\n'
+			printf -v PROMPT_COMMAND %s "$__t_h${PROMPT_COMMAND-}" 2>/dev/null`,
+		eval: `@PAGERS command eval " $__t_c"`,
+		// The loop contains a stray break, and what Ctrl-Z does to loops.
+		run: `
+			for __t_s in 1; do @EVAL; done
+			` + finishNow,
+		unhook: `
+			__t_m=${PROMPT_COMMAND-}
+			printf -v PROMPT_COMMAND %s "${__t_m/"$__t_h"}"`,
+	},
+	zsh: {
+		prepare: `
+			builtin print -sr -- "$__t_c"
+			# A stub is saved before it runs, so only later ones can be kept out.
+			__t_history() { ! [[ $1 = *'` + markCode + `R'* ]]; }
+			typeset -ga zshaddhistory_functions
+			zshaddhistory_functions=(${zshaddhistory_functions[@]:#__t_history} __t_history)`,
+		eval: `@PAGERS builtin eval "@EXPORT $__t_c"`,
+		run: `
+			{
+				@EVAL
+				` + finishNow + `
+			} always {
+				{ __t_s=$((TRY_BLOCK_INTERRUPT ? 130 : $?)); eval "${__t_end-unset __t_s}"; } 2>/dev/null
+			}`,
+	},
+	posix: {
+		// The prompt is the only hook, and __t_d makes it fire once.
+		prepare: `
+			unset __t_d
+			__t_m=$(printf '@OPEN_END')
+			__t_g=$(printf '@SHUT_END')
+			__t_h='${__t_m+${__t_d-$__t_m$?$__t_g${__t_d=}}}'
+			case $PS1 in *"$__t_h"*) ;; *) PS1=$__t_h$PS1;; esac`,
+		eval: `@PAGERS command eval " $__t_c"`,
+		run: `
+			@EVAL
+			` + finishNow,
+		unhook: `case $PS1 in *"$__t_h"*) PS1=${PS1%%"$__t_h"*}${PS1#*"$__t_h"};; esac`,
+	},
+}
+
+const fishScript = `
+	set -g __t_c @COMMAND
+	function __t_status; return $argv; end
+	function __t_stopped
+		jobs -q; and LC_ALL=C jobs | string match -r '\tstopped\t'
+	end
+	set -g __t_j (count (__t_stopped))
+	function __t_end --on-event fish_postexec
+		set -l code $status
+		# fish gives 0 for Ctrl-Z.
+		test (count (__t_stopped)) -gt $__t_j; and set code 148
+		printf '@END' $code >/dev/tty
+		functions -e __t_end __t_status __t_stopped
+		set -e __t_c
+		set -e __t_j
+		return $code
+	end
+	# fish 3 cannot be told to add to its history, but can merge its file.
+	if test -n "$fish_private_mode"
+	else if string match -qv '3.*' $version
+		builtin history append -- $__t_c
+	else if not set -q fish_history; and test -d "$__fish_user_data_dir"
+		printf '%s cmd: %s\n  when: %s\n' - @ENTRY @WHEN >>$__fish_user_data_dir/fish_history
+		builtin history merge
+	end
+	@CD
+	printf '@SHOW' @SHOWN
+	__t_status @PREVIOUS
+	@EVAL
+	__t_end
+`
+
+// A launch is all that goes into a script.
+type launch struct {
+	shell    shell
+	marks    marks
+	command  string
+	dir      string // if set, where it must start
+	previous int    // the exit status that it should see
+	up, col  int    // where the stub began, from the caret
+	when     int64  // for the history
+	contain  bool   // it could end the shell
+}
+
+var turnsOff = lazyRegexp(`\bset\s+\+(o\s+)?(\w+)`)
+
+// script returns the code that runs the command.
+func (l launch) script() string {
+	var pagers, names []string
+	for _, name := range []string{"PAGER", "GIT_PAGER", "MANPAGER"} {
+		if !hasWord(l.command, name) { // a command that sets or shows one means the person's own
+			pagers, names = append(pagers, name+"=cat"), append(names, name)
+		}
+	}
+	// The command takes the stub's place on the screen.
+	show := `\007`
+	if l.up > 0 {
+		show += fmt.Sprintf(`\033[%dA\033[%dG\033[J`, l.up, l.col+1)
+	}
+	start, end := l.marks.start(), l.marks.end()
+	if l.marks.onScreen {
+		show += `%s` + printfText("\x1b[8m"+start.open+">\x1b[28m\n")
+		end = mark{"\x1b[8m" + end.open, end.shut + "\x1b[28m\n"}
+	} else {
+		show += `%s\n` + printfText(start.open+start.shut)
+	}
+	var cd string
+	if l.dir != "" {
+		cd = fmt.Sprintf(`[ "$PWD" = %s ] || cd %[1]s`, shellQuote(l.dir))
+	}
+	ours := []string{
+		"@SHOW'", show + "'", "@END", printfText(end.open) + "%s" + printfText(end.shut),
+		"@OPEN_END", printfText(end.open), "@SHUT_END", printfText(end.shut),
+		"@PREVIOUS", strconv.Itoa(l.previous), "@PAGERS", strings.Join(pagers, " "), "@WHEN", fmt.Sprint(l.when),
+	}
+	// The caller's text goes in last, so that nothing in it is taken for a placeholder.
+	theirs := []string{"@COMMAND", shellQuote(l.command), "@SHOWN", shellQuote(shownAs(l.command)), "@CD", cd}
+
+	if l.shell == fish {
+		eval := "@PAGERS eval $__t_c"
+		if l.contain { // exit ends only the file being sourced
+			eval = "echo '" + eval + " </dev/tty' | source"
+		}
+		entry := strings.NewReplacer(`\`, `\\`, "\n", `\n`).Replace(l.command)
+		return fill(fill(fill(squeeze(fishScript), "@EVAL", eval), ours...), append(theirs, "@ENTRY", shellQuote(entry))...)
+	}
+
+	parts := posixParts[l.shell]
+	if l.contain {
+		parts.eval = "(" + parts.eval + ")"
+	}
+	export := ""
+	if names != nil {
+		// zsh does not export a builtin's assignments. $? must survive that.
+		export = fmt.Sprintf("export %s; [ %d = 0 ] || (exit %[2]d);", strings.Join(names, " "), l.previous)
+	}
+	for flag, name := range map[string]string{"e": "errexit", "x": "xtrace", "v": "verbose"} {
+		keep := flag
+		for _, m := range turnsOff().FindAllStringSubmatch(l.command, -1) {
+			if m[2] == name || m[1] == "" && strings.Contains(m[2], flag) {
+				keep = "_" // never among the flags
+			}
+		}
+		ours = append(ours, "@KEEP_"+flag, keep)
+	}
+	ours = append(ours, "@EXPORT", export)
+	finish := fill(squeeze(fill(posixFinish, "@UNHOOK", parts.unhook)), ours...)
+	body := squeeze(fill(posixScript, "@PREPARE", parts.prepare, "@RUN", fill(parts.run, "@EVAL", parts.eval)))
+	return fill(fill(body, ours...), append(theirs, "@FINISH", shellQuote(finish))...)
+}
+
+// payload returns what to send once the stub is ready.
+func (l launch) payload() string {
+	open, shut := "{ ", "'}'"
+	if l.shell == fish {
+		open, shut = "begin; ", "end"
+	}
+	lines, length := encodePayload(open + l.script())
+	refuse := l.marks.start()
+	load := fill(squeeze(loader), "@LENGTH", strconv.Itoa(length), "@CLOSE", shut, "@REFUSE", printfText(refuse.open+"X"+refuse.shut))
+	return "%" + strings.NewReplacer("do\n", "do ", "\n", ";").Replace(load) + "\n" + lines + ".\n"
+}
+
+// encodePayload writes a script for printf %b, in lines that fit a terminal's
+// buffer, and counts their characters. Each begins with + so that ssh sees no
+// escape, and holds nothing that would run if it reached a prompt by mishap.
+func encodePayload(script string) (lines string, length int) {
+	const width = 800
+	var b strings.Builder
+	used := 0
+	for i, c := range []byte(script) {
+		if used == 0 {
+			b.WriteByte('+')
+			used++
+		}
+		if c < ' ' || c > '~' || strings.IndexByte("\\;&|<>()$`!", c) >= 0 {
+			b.Write([]byte{'\\', '0', '0' + c>>6, '0' + c>>3&7, '0' + c&7})
+			used += 5
+		} else {
+			b.WriteByte(c)
+			used++
+		}
+		if used >= width || i == len(script)-1 {
+			b.WriteByte('\n')
+			length, used = length+used, 0
+		}
+	}
+	return b.String(), length
+}
+
+// printfText writes a mark for a printf format, in a way that does not look like the mark.
+func printfText(text string) string {
+	return strings.NewReplacer("\x1b", `\033`, "\a", `\007`, "\n", `\n`, "<", `\074`).Replace(text)
+}
+
+// shownAs returns a command as the pane shows it: harmless to the terminal, and not endless.
+func shownAs(command string) string {
+	return strings.Map(func(r rune) rune {
+		if r < ' ' && r != '\n' && r != '\t' || 0x7f <= r && r < 0xa0 {
+			return '?'
+		}
+		return r
+	}, clipTo(strings.TrimRight(command, "\n"), 2000))
+}
+
+// squeeze drops the comments, blank lines and indentation of shell code.
+func squeeze(code string) string {
+	var kept []string
+	for l := range strings.Lines(code) {
+		if l = strings.TrimSpace(l); l != "" && l[0] != '#' {
+			kept = append(kept, l)
+		}
+	}
+	return strings.Join(kept, "\n")
+}
+
+// fill replaces placeholders, given in pairs with their values, in one pass.
+func fill(code string, pairs ...string) string { return strings.NewReplacer(pairs...).Replace(code) }
+
+func hasWord(text, word string) bool {
+	for w := range strings.FieldsFuncSeq(text, func(r rune) bool { return r != '_' && (r < 'A' || r > 'Z') }) {
+		if w == word {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,187 @@
+package main
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+var (
+	bareExit = lazyRegexp(`^\s*(?:(?:exit|logout)(?: +(\d+))?|exec +(\S+)(?: +-[-a-z]+)*)\s*;?\s*$`)
+	heredoc  = lazyRegexp(`^<<-?[ \t]*(?:'([^'\n]*)'|"([^"\n]*)"|\\?([^\s;&|<>()]+))`)
+	redirect = lazyRegexp(`^(\d*|\{\w+\}|&)[<>]`)
+)
+
+// leavesShell returns the exit status of a command that is nothing but exit, or
+// exec of a shell. Such a command is meant as it stands.
+func leavesShell(command string, previous int) *int {
+	m := bareExit().FindStringSubmatch(command)
+	switch {
+	case m == nil, m[2] != "" && shellNamed(m[2]) == "" && strings.Trim(m[2], `"`) != "$SHELL":
+		return nil
+	case m[2] != "":
+		return new(int)
+	case m[1] != "":
+		previous, _ = strconv.Atoi(m[1])
+	}
+	previous &= 0xff
+	return &previous
+}
+
+// couldEndShell reports whether a command has exit, or something else that can
+// end an interactive shell, as a command word outside any subshell. In doubt it
+// says yes, which costs only the command's cd and exports.
+func couldEndShell(command string, s shell) bool {
+	braces := 0
+	for _, words := range simpleCommands(command, s) {
+		for len(words) > 0 && (slices.Contains(leadingWords, words[0]) || strings.Index(words[0], "=") > 0) {
+			braces += strings.Count(words[0], "{") - strings.Count(words[0], "}")
+			words = words[1:]
+		}
+		if len(words) > 2 && words[0] == "function" {
+			words = words[2:]
+			if words[0] == "{" {
+				braces, words = braces+1, words[1:]
+			}
+		}
+		if len(words) > 0 && endsShell(words[0], words[1:], s, braces > 0) {
+			return true
+		}
+	}
+	return false
+}
+
+// leadingWords can come before a command word.
+var leadingWords = []string{"{", "}", "!", "if", "then", "elif", "else", "while", "until", "do", "time", "builtin", "command", "and", "or", "not", "begin"}
+
+func endsShell(name string, args []string, s shell, inFunction bool) bool {
+	switch name {
+	case "exit", "logout", "bye":
+		return true
+	case "eval":
+		return couldEndShell(strings.Join(args, " "), s)
+	case "return":
+		return s == posix && !inFunction
+	case "exec": // with only redirections, it replaces nothing
+		for i := 0; i < len(args) && s != fish; i++ {
+			if !redirect().MatchString(args[i]) {
+				return true
+			}
+			if strings.ContainsAny(args[i][len(args[i])-1:], "<>&") {
+				i++
+			}
+		}
+	case "set", "setopt", "shopt":
+		for i, arg := range args {
+			if arg == "--" || s == fish {
+				break
+			}
+			errexit := strings.EqualFold(strings.ReplaceAll(arg, "_", ""), "errexit") && (i == 0 || args[i-1] != "+o")
+			if errexit || name == "set" && strings.HasPrefix(arg, "-") && strings.Contains(arg, "e") {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// simpleCommands splits shell code into commands and their unquoted words. It
+// leaves out comments, here-documents and whatever runs in a subshell.
+func simpleCommands(code string, s shell) (commands [][]string) {
+	var (
+		words   []string
+		word    strings.Builder
+		inWord  bool
+		nesting []byte   // the open (, ` and "
+		ends    []string // of the here-documents that begin at the next line
+	)
+	hidden := func() bool { return len(nesting) > 1 || len(nesting) == 1 && nesting[0] != '"' }
+	add := func(text string) {
+		if inWord = true; !hidden() {
+			word.WriteString(text)
+		}
+	}
+	endWord := func(andCommand bool) {
+		if inWord = false; word.Len() > 0 && !hidden() {
+			words = append(words, word.String())
+			word.Reset()
+		}
+		if andCommand && words != nil && !hidden() {
+			commands, words = append(commands, words), nil
+		}
+	}
+	for i := 0; i < len(code); i++ {
+		c, rest := code[i], code[i+1:]
+		var within byte
+		if len(nesting) > 0 {
+			within = nesting[len(nesting)-1]
+		}
+		switch {
+		case c == '\\' && rest != "":
+			if i++; rest[0] != '\n' {
+				add(rest[:1])
+			}
+		case c == within && c != '(', c == ')' && within == '(':
+			nesting = nesting[:len(nesting)-1]
+			if c == ')' && code[i-1] == '(' { // a function's name; its body follows
+				endWord(true)
+			}
+		case c == '`' && s != fish, c == '"', c == '(' && (within != '"' || code[i-1] == '$'):
+			inWord, nesting = c != '(', append(nesting, c)
+		case within == '"':
+			add(string(c))
+		case c == '\'':
+			n := quotedLength(rest, s == fish || i > 0 && code[i-1] == '$')
+			add(rest[:n])
+			i += n + 1
+		case c == '#' && !inWord:
+			comment, _, _ := strings.Cut(rest, "\n")
+			i += len(comment)
+		case c == '<' && strings.HasPrefix(rest, "<<"):
+			add("<<<")
+			i += 2
+		case c == '<' && heredoc().MatchString(code[i:min(len(code), i+200)]):
+			m := heredoc().FindStringSubmatch(code[i:min(len(code), i+200)])
+			ends = append(ends, m[1]+m[2]+m[3])
+			i += len(m[0]) - 1
+		case c == '\n':
+			endWord(true)
+			for _, end := range ends {
+				i += heredocLength(code[i+1:], end)
+			}
+			ends = nil
+		case c == '&' && (i > 0 && strings.IndexByte("<>", code[i-1]) >= 0 || strings.HasPrefix(rest, ">")):
+			add("&")
+		case strings.IndexByte(";&|) \t\r", c) >= 0:
+			endWord(c > ' ')
+		default:
+			add(code[i : i+1])
+		}
+	}
+	nesting = nil
+	endWord(true)
+	return commands
+}
+
+// quotedLength returns how much of text comes before a closing single quote.
+func quotedLength(text string, escapes bool) int {
+	for i := 0; i < len(text); i++ {
+		if text[i] == '\'' {
+			return i
+		} else if text[i] == '\\' && escapes {
+			i++
+		}
+	}
+	return len(text)
+}
+
+// heredocLength returns the length of text through the line end, or 0 if there
+// is none, as when the << was a shift.
+func heredocLength(text, end string) (n int) {
+	for l := range strings.Lines(text) {
+		if n += len(l); strings.Trim(l, "\t\n") == end {
+			return n
+		}
+	}
+	return 0
+}

@@ -1,0 +1,257 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// Keys, as a terminal sends them.
+const (
+	keyErase = "\x7f"
+	keyLeft  = "\x1b[D"
+	keyRight = "\x1b[C"
+	keyHome  = "\x1b[H"
+	keyEnd   = "\x1b[F"
+)
+
+// echoLimit is how long a shell may take to answer a key.
+const echoLimit = 5 * time.Second
+
+// A typist gets one command started at a pane's prompt.
+type typist struct {
+	*app
+	*job
+	ctx context.Context // when it ends, the command must not start any more
+}
+
+// errMoved says that the prompt changed by itself, so a probe proved nothing.
+var errMoved = errors.New("the prompt keeps changing, so the command was not run; try again")
+
+// begin returns once the command has started. If it fails, the command never
+// will, and the prompt is as it was.
+func (t typist) begin(command, dir string) (err error) {
+	for tries := 0; tries == 0 || err == errMoved && tries < 5; tries++ {
+		if t.at, err = t.awaitPrompt(t.ctx, t.job.pane, t.tty); err != nil {
+			return err
+		}
+		if t.tap == nil { // early, so that its processes start while we type
+			if t.tap, t.marks, err = t.tmux.openTap(t.job.pane, t.id); err != nil {
+				t.tap = nil
+				return err
+			}
+		}
+		t.typing.RLock()
+		if err = t.probe(); err == nil {
+			err = t.handOver(command, dir)
+		}
+		t.typing.RUnlock()
+	}
+	return err
+}
+
+func (t typist) send(keys string) error { return t.tmux.paste(t.job.pane, keys) }
+
+// await looks at the pane until ok is satisfied or limit has passed. It does not
+// heed t.ctx, because text is at the prompt that must be seen to be taken back.
+func (t typist) await(limit time.Duration, ok func(prompt) bool) (now prompt, satisfied bool, err error) {
+	satisfied, err = poll(context.Background(), limit, func() (bool, error) {
+		v, err := t.tmux.look(t.job.pane, 16)
+		if err != nil {
+			return false, err
+		}
+		now.view = v
+		now.left, now.right = v.aroundCaret()
+		return ok(now), nil
+	})
+	return now, satisfied, err
+}
+
+// probe finds out whether the line is empty, since a prompt can look like anything.
+// It steps back and types l: only on an empty line does the caret end up one cell
+// on. Then the l is still there; otherwise the line is put back as it was.
+func (t typist) probe() error {
+	at, p := t.at, t.job.pane
+	halfTyped := func() error {
+		return at.refusal(p, "has text typed at its prompt", "The text is still there: finish it or clear it (send-keys C-c), or use another pane")
+	}
+	if stale := stub(at.shell, t.marks); strings.HasSuffix(squash(at.view.textToCaret()), squash(stale)) {
+		// A process of ours was killed just before its Enter.
+		t.send(strings.Repeat(keyErase, len(stale)))
+		_, _, err := t.await(echoLimit, func(now prompt) bool { return !strings.Contains(now.left, "eval") })
+		return cmp.Or(err, errMoved)
+	}
+	if at.textFollows() || at.continuing() || at.shell == zsh && at.left == "" {
+		return halfTyped()
+	}
+	// Each of these is silent in its shell. l is harmless in vi's command mode.
+	back, letter, forth := keyLeft, "l", keyRight
+	switch last, _ := utf8.DecodeLastRuneInString(at.left); {
+	case at.left != "" && at.left == t.tracker.recall(p).prompt:
+		back, forth = "", ""
+	case at.cooked:
+		if back, forth = keyErase, string(last); last == 'l' {
+			letter = "h"
+		}
+	case at.shell == bash:
+		back, forth = keyHome, keyEnd
+	}
+	typed := func(now prompt) bool {
+		return squash(now.left+now.right) != squash(at.left+at.right) && strings.Contains(now.left+now.right, letter)
+	}
+	empty := func(now prompt) bool {
+		return typed(now) && now.view.caretX%at.view.width == (at.view.caretX+1)%at.view.width &&
+			squash(now.view.textToCaret()) != squash(at.view.textToCaret()) && len(now.left) <= len(at.left)+2
+	}
+	if err := t.send(back + letter); err != nil {
+		return err
+	}
+	now, answered, err := t.await(300*time.Millisecond, typed)
+	if err == nil && !answered {
+		if !at.cooked {
+			// vi's command mode. If the shell is only slow, these keys cancel out.
+			t.send(keyErase + "i" + keyErase + back + letter)
+		}
+		now, answered, err = t.await(echoLimit, typed)
+	}
+	if err == nil && answered && !empty(now) {
+		now, _, err = t.await(100*time.Millisecond, empty) // it may be redrawing still
+	}
+	switch {
+	case err != nil:
+		return err
+	case empty(now):
+		t.tracker.remember(p, func(m *paneMemory) { m.prompt = at.left })
+		return nil
+	case !answered:
+		t.send(keyErase)
+		return at.refusal(p, "does not answer keys as a shell prompt does", "Use send-keys to type into it")
+	case strings.HasSuffix(now.left, "^[[D"+letter): // a far shell with no line editor
+		t.send(strings.Repeat(keyErase, len(keyLeft+letter)))
+		if _, _, err := t.await(echoLimit, func(now prompt) bool { return now.left == at.left }); err != nil {
+			return err
+		}
+		t.at.cooked = true
+		return t.probe()
+	}
+	if err := t.send(keyErase + forth); err != nil {
+		return err
+	}
+	if _, same, err := t.await(500*time.Millisecond, func(now prompt) bool { return now.left == at.left }); !same {
+		return cmp.Or(err, errMoved)
+	}
+	return halfTyped()
+}
+
+// handOver types the stub in place of the probe's letter, and feeds it the command.
+func (t typist) handOver(command, dir string) error {
+	at, p := t.at, t.job.pane
+	line := stub(at.shell, t.marks)
+	keys := line
+	if at.shell == zsh || at.shell == fish { // as a paste, widgets and abbreviations leave it alone
+		keys = " " + pasteStart + line[1:] + pasteEnd
+	}
+	if err := t.send(keyErase + keys); err != nil {
+		return err
+	}
+	want := squash(line)
+	if at.view.width*at.view.height < 3*len(line) { // only its end may be on the screen
+		want = want[len(want)-10:]
+	}
+	now, echoed, err := t.await(echoLimit, func(now prompt) bool {
+		text := squash(now.view.textToCaret() + now.right)
+		return strings.Contains(text[max(0, len(text)-len(want)-now.view.width):], want)
+	})
+	if err == nil && !echoed {
+		err = now.refusal(p, "did not echo what was typed, as a shell prompt would", "Use send-keys to type into it")
+	}
+	if err = cmp.Or(err, t.ctx.Err()); err != nil {
+		t.send(strings.Repeat(keyErase, len(line)))
+		return err
+	}
+
+	if err := t.send("\r"); err != nil {
+		return err
+	}
+	value, err := t.tap.until(t.marks.ready(), time.Now().Add(tmuxTimeout), nil)
+	now, _, lookErr := t.await(0, func(prompt) bool { return true })
+	if lookErr != nil {
+		return lookErr
+	}
+	if err != nil || t.ctx.Err() != nil {
+		t.send("\n") // all that the stub waits for
+		return cmp.Or(t.ctx.Err(), now.refusal(p, "did not answer as a shell does", "Use send-keys to type into it"))
+	}
+
+	l := launch{shell: at.shell, marks: t.marks, command: command, dir: dir, when: time.Now().Unix() - 1}
+	l.previous, _ = strconv.Atoi(value)
+	if at.shell == unknown {
+		l.previous = t.tracker.recall(p).status
+		if l.shell = cmp.Or(shellNamed(value), posix); value == "" {
+			l.shell = fish
+		}
+	}
+	l.up, l.col = now.view.stubPlace(line, at.view.caretX)
+	t.leaves = leavesShell(command, l.previous)
+	if l.contain = t.leaves == nil && couldEndShell(command, l.shell); l.contain && l.shell != fish {
+		t.note = noteSubshell
+	}
+	payload := l.payload()
+	if err := t.send(payload); err != nil {
+		return err
+	}
+	// Now it will start, so the call must not return before it has.
+	value, err = t.tap.until(t.marks.start(), time.Now().Add(tmuxTimeout+time.Duration(len(payload))*20*time.Microsecond), nil)
+	if err != nil {
+		t.send("\x03")
+	}
+	if err != nil || value != "" {
+		return fmt.Errorf("the shell in pane %s did not take the command, perhaps because someone typed meanwhile; look with capture-pane before trying again", p.ID)
+	}
+	return nil
+}
+
+// squash drops white space, which line editors add and remove as they wrap.
+func squash(text string) string { return strings.Join(strings.Fields(text), "") }
+
+// textToCaret returns the last lines before the caret, and its own up to it.
+func (v *view) textToCaret() string {
+	left, _ := v.aroundCaret()
+	i := v.caretLine()
+	return joinLines(v.lines[max(0, i-16):i]) + "\n" + left
+}
+
+// stubPlace finds where the stub begins: how many rows above the caret, and in
+// which column. The prompt may have been redrawn since the caret stood in column
+// was. If the stub is not to be seen, up is 0.
+func (v *view) stubPlace(stub string, was int) (up, col int) {
+	var text []byte
+	var cells []int // of each byte, counted from the top of the history
+	i := v.caretLine()
+	for _, l := range v.lines[max(0, i-16) : i+1] {
+		cell := 0
+		for _, r := range l.text {
+			if r != ' ' {
+				text, cells = append(text, byte(min(r, utf8.RuneSelf))), append(cells, l.row*v.width+cell)
+			}
+			cell = advance(cell, r, v.width)
+		}
+	}
+	at := strings.LastIndex(string(text), squash(stub))
+	if at < 0 {
+		return 0, 0
+	}
+	row, col := cells[at]/v.width, max(0, cells[at]%v.width-1)
+	if row < v.history {
+		return v.caretY, 0
+	}
+	if col-was < 3 && was-col < 3 { // tmux may measure a prompt's symbols otherwise than we do
+		col = was
+	}
+	return v.history + v.caretY - row, col
+}
