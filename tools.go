@@ -158,12 +158,18 @@ func (a *app) tool(name string) (*tool, error) {
 
 // invoke calls a tool with its arguments struct, for a front end written in Go.
 func (a *app) invoke(ctx context.Context, name string, args any) (reply, error) {
+	return a.invokeFor(ctx, false, name, args)
+}
+
+// invokeFor is invoke for a person, if so, whose replies are not capped.
+func (a *app) invokeFor(ctx context.Context, person bool, name string, args any) (reply, error) {
 	t, err := a.tool(name)
 	if err != nil {
 		return nil, err
 	}
 	c := a.newCall(ctx, t)
 	defer c.arrival.leave()
+	c.person = person
 	return t.run(c, args)
 }
 
