@@ -116,16 +116,22 @@ func (c *call) startInScratch(ctx context.Context, j *job, command, dir string) 
 	if err != nil {
 		return err
 	}
-	p, err := c.takeScratch(ctx, dir)
-	if err != nil {
-		return err
+	for {
+		p, fresh, err := c.takeScratch(ctx, dir)
+		if err != nil {
+			return err
+		}
+		j.pane = p.pane
+		release := func() { c.tracker.scratch.release(p) }
+		if err = c.launch(ctx, j, command, dir, nil, release); err == nil {
+			return nil
+		}
+		defer release() // not before, or it would be taken again
+		// Someone may have closed an old pane, or used it.
+		if fresh || !errors.As(err, new(refusal)) && !errors.As(err, new(notFound)) || ctx.Err() != nil {
+			return err
+		}
 	}
-	j.pane = p.pane
-	release := func() { c.tracker.scratch.release(p) }
-	if err = c.launch(ctx, j, command, dir, nil, release); err != nil {
-		release()
-	}
-	return err
 }
 
 // startInPane starts j in its turn, which it returns for the caller to leave.
@@ -136,7 +142,7 @@ func (c *call) startInPane(ctx context.Context, j *job, command, name string) (r
 	// Keys that come after a command that can start at once are meant for it.
 	var keyboard *turn
 	err = c.inOrder(func() {
-		if run = c.turns.join("run" + j.pane.ID); run.hasCome() && c.tracker.recall(j.pane).pending == nil {
+		if run = c.turns.join("run" + j.pane.ID); run.hasCome() && !c.tracker.isPending(j.pane) {
 			keyboard = c.turns.join("keys" + j.pane.ID)
 		}
 	})
@@ -187,12 +193,13 @@ func (c *call) makesWay(j *job) bool {
 func (c *call) launch(ctx context.Context, j *job, command, dir string, keyboard *turn, release func()) (err error) {
 	defer keyboard.leave()
 	if j.tty, err = openTTY(j.pane.tty); err != nil {
-		return fmt.Errorf("cannot reach the terminal of pane %s, which may have closed: %w", j.pane.ID, err)
+		return notFound(fmt.Sprintf("cannot reach the terminal of pane %s, which may have closed: %v", j.pane.ID, err))
 	}
 	defer func() {
 		if err != nil {
 			if j.tap != nil {
 				j.tap.close()
+				j.tap = nil
 			}
 			j.tty.close()
 		}

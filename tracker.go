@@ -91,6 +91,8 @@ func (t *tracker) recall(p pane) paneMemory {
 	return t.memory[p.key()]
 }
 
+func (t *tracker) isPending(p pane) bool { return t.recall(p).pending != nil }
+
 func (t *tracker) remember(p pane, change func(*paneMemory)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -108,7 +110,7 @@ func (t *tracker) remember(p pane, change func(*paneMemory)) {
 
 // close lets go of the commands that still run, and closes idle scratch panes.
 func (t *tracker) close() {
-	t.scratch.close(func(p pane) bool { return t.recall(p).pending != nil })
+	t.scratch.close(t.isPending)
 	for _, j := range t.all() {
 		j.letGo()
 	}

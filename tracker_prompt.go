@@ -60,11 +60,10 @@ func (a *app) inspect(p pane, t tty, always bool) (at prompt, err error) {
 	if !possible && !always && modeErr == nil {
 		return at, nil
 	}
-	if at.view, err = a.tmux.look(p, 8); err != nil {
+	if err := at.read(a.tmux, p); err != nil {
 		return at, err
 	}
-	at.left, at.right = at.view.aroundCaret()
-	switch last := at.left[max(0, len(at.left)-200):]; {
+	switch last := at.left; {
 	case !possible || at.view.fullScreen || at.view.dead():
 	case at.shell == unknown:
 		at.ready = shellPrompt().MatchString(last) || slices.Contains(relays, at.program) && last == a.tracker.recall(p).prompt && last != ""
@@ -72,6 +71,18 @@ func (a *app) inspect(p pane, t tty, always bool) (at prompt, err error) {
 		at.ready = !asking().MatchString(last) && (last != "" || !reading)
 	}
 	return at, nil
+}
+
+// promptDepth is how many rows above the screen a prompt and the stub can reach.
+const promptDepth = 16
+
+// read looks at the screen again.
+func (at *prompt) read(t *tmux, p pane) (err error) {
+	if at.view, err = t.look(p, promptDepth); err == nil {
+		at.left, at.right = at.view.aroundCaret()
+		at.left = tail(at.left, 256) // it may follow any amount of output
+	}
+	return err
 }
 
 // interactive reports whether a shell with these arguments takes its commands from the terminal.
@@ -165,9 +176,11 @@ func (at prompt) describe(p pane) string {
 	return clipTo(at.program, 60)
 }
 
-// refusal says why a command was not typed, and shows the screen.
+// A refusal says why a pane is not fit for a command, and shows its screen.
+type refusal struct{ error }
+
 func (at prompt) refusal(p pane, why, next string) error {
-	return fmt.Errorf("pane %s %s, so the command was not run. %s.\n\n--- Output ---\n%s", p.ID, why, next, tail(joinLines(at.view.screen()), 3000))
+	return refusal{fmt.Errorf("pane %s %s, so the command was not run. %s.\n%s", p.ID, why, next, report(tail(joinLines(at.view.screen()), 3000)))}
 }
 
 var (

@@ -26,6 +26,7 @@ type transcript struct {
 
 	returned  bool // a CR came, and text that follows it starts the line over
 	erased    bool // and the rest of the row was erased after it
+	raised    bool // the caret has moved up since the lines were opened
 	saved     *place
 	elsewhere bool // the caret left a saved place to draw a status line
 	top       int  // the line at the top of the screen, from 1, once a clear has shown it
@@ -115,7 +116,7 @@ func (t *transcript) control(c byte) {
 		}
 		t.returned = true
 	case '\n', '\v', '\f':
-		if t.open == nil || t.row == len(t.open)-1 && t.col/t.width >= t.lastRow() {
+		if t.open == nil || t.row == len(t.open)-1 && (!t.raised || t.col/t.width >= t.lastRow()) {
 			t.flush()
 			t.text, t.lines, t.returned = append(t.text, '\n'), t.lines+1, false
 		} else {
@@ -244,7 +245,7 @@ func (t *transcript) pop() (l cells) {
 // flush puts the open lines back on the text.
 func (t *transcript) flush() {
 	t.text, t.lines = t.all(), t.lines+max(0, len(t.open)-1)
-	t.open = nil
+	t.open, t.raised = nil, false
 }
 
 // all returns the whole text. It is good until the next write.
@@ -340,6 +341,7 @@ func (t *transcript) toColumn(col int) { t.col = t.rowStart() + min(max(col, 0),
 // move goes down n rows of the screen, or up.
 func (t *transcript) move(n int) {
 	t.edit()
+	t.raised = t.raised || n < 0
 	col := min(t.col-t.rowStart(), t.width-1)
 	row := t.rowStart()/t.width + n
 	for row < 0 {

@@ -27,7 +27,6 @@ type scratchPool struct {
 type scratchPane struct {
 	pane
 	busy    bool
-	used    bool     // it has reached a prompt
 	helpers []string // the shell's children before any command, which are no jobs
 }
 
@@ -38,54 +37,28 @@ func (s *scratchPool) owns(p pane) bool {
 	return slices.ContainsFunc(s.panes, func(own *scratchPane) bool { return own.key() == p.key() })
 }
 
-// takeScratch returns a scratch pane that is at an empty prompt, now marked busy.
-func (a *app) takeScratch(ctx context.Context, dir string) (*scratchPane, error) {
-	s := &a.tracker.scratch
-	var p *scratchPane
-	var unfit []*scratchPane
-	defer func() {
-		for _, p := range unfit {
-			s.release(p)
-		}
-	}()
-	for {
-		if _, err := poll(ctx, forever, func() (room bool, _ error) { p, room = s.reserve(); return room, nil }); err != nil {
-			return nil, fmt.Errorf("all %d scratch panes are busy, which is the limit, so the command was not run; wait for one, or give a paneId: %w", maxScratchPanes, err)
-		}
-		if p == nil {
-			return a.openScratch(ctx, dir)
-		}
-		// Someone may have closed it, or typed there.
-		if at, err := a.scratchPrompt(ctx, p); err == nil && !at.textFollows() && (at.left == a.tracker.recall(p.pane).prompt || shellPrompt().MatchString(at.left) || strings.HasSuffix(at.left, " ")) {
-			s.mu.Lock()
-			p.used = true
-			s.mu.Unlock()
-			return p, nil
-		}
-		unfit = append(unfit, p)
-	}
-}
-
-func (a *app) scratchPrompt(ctx context.Context, p *scratchPane) (prompt, error) {
-	t, err := openTTY(p.tty)
+// takeScratch returns a scratch pane, now marked busy, and whether it is a new one.
+func (a *app) takeScratch(ctx context.Context, dir string) (p *scratchPane, fresh bool, err error) {
+	_, err = poll(ctx, forever, func() (room bool, _ error) {
+		p, room = a.tracker.scratch.reserve(a.tracker.isPending)
+		return room, nil
+	})
 	if err != nil {
-		return prompt{}, err
+		return nil, false, fmt.Errorf("all %d scratch panes are busy, which is the limit, so the command was not run; wait for one, or give a paneId: %w", maxScratchPanes, err)
 	}
-	defer t.close()
-	at, err := a.awaitPrompt(ctx, p.pane, t)
-	if err == nil && at.shell == unknown {
-		err = errors.New("a scratch pane is not to be left behind ssh")
+	if fresh = p == nil; fresh {
+		p, err = a.openScratch(ctx, dir)
 	}
-	return at, err
+	return p, fresh, err
 }
 
 // reserve takes an idle pane, or else, if there is room, the right to open one.
-func (s *scratchPool) reserve() (idle *scratchPane, room bool) {
+func (s *scratchPool) reserve(pending func(pane) bool) (idle *scratchPane, room bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.panes = slices.DeleteFunc(s.panes, func(p *scratchPane) bool { return !p.busy && !alive(p.pid) })
 	for _, p := range s.panes {
-		if !p.busy {
+		if !p.busy && !pending(p.pane) {
 			p.busy = true
 			return p, true
 		}
@@ -116,10 +89,14 @@ func (a *app) openScratch(ctx context.Context, dir string) (*scratchPane, error)
 	if err != nil {
 		return nil, err
 	}
-	_, err = a.scratchPrompt(ctx, p)
+	t, err := openTTY(p.tty)
+	if err == nil {
+		_, err = a.awaitPrompt(ctx, p.pane, t)
+		t.close()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p.helpers, p.busy, p.used = children(p.pid), err == nil, err == nil
+	p.helpers, p.busy = children(p.pid), err == nil
 	return p, err
 }
 
@@ -150,7 +127,7 @@ func (s *scratchPool) close(pending func(pane) bool) {
 	// A shell that is drawing its prompt has children for a moment.
 	poll(context.Background(), 300*time.Millisecond, func() (bool, error) {
 		panes = slices.DeleteFunc(panes, func(p *scratchPane) bool {
-			if p.used && !idle(p) {
+			if !idle(p) {
 				return false
 			}
 			keep := fmt.Sprintf("#{||:#{session_attached},#{!=:#{pane_pid},%d}}", p.pid)

@@ -81,7 +81,7 @@ const posixScript = `
 	@PREPARE
 	@CD
 	printf '@SHOW' @SHOWN >&0
-	case $__t_o in *x*) __t_c="set -x; $__t_c";; esac
+	@TRACE
 	[ @PREVIOUS = 0 ] || (exit @PREVIOUS)
 	@RUN
 `
@@ -264,7 +264,11 @@ func (l launch) script() string {
 	}
 	ours = append(ours, "@EXPORT", export)
 	finish := fill(squeeze(fill(posixFinish, "@UNHOOK", parts.unhook)), ours...)
-	body := squeeze(fill(posixScript, "@PREPARE", parts.prepare, "@RUN", fill(parts.run, "@EVAL", parts.eval)))
+	trace := `case $__t_o in *x*) __t_c="set -x; $__t_c";; esac`
+	if l.shell == zsh {
+		trace = "" // it would trace our own steps too, past any redirection
+	}
+	body := squeeze(fill(posixScript, "@TRACE", trace, "@PREPARE", parts.prepare, "@RUN", fill(parts.run, "@EVAL", parts.eval)))
 	return fill(fill(body, ours...), append(theirs, "@FINISH", shellQuote(finish))...)
 }
 

@@ -202,12 +202,14 @@ func (s *pipeSource) unsettled() (string, string) { return "", "" }
 // A screenSource gives a pane's lines, as they leave the screen or are followed by a mark.
 type screenSource struct {
 	*follower
-	clock     *watcher
-	marks     marks
-	started   bool
-	alternate atomic.Bool
-	ctx       context.Context
-	cancel    context.CancelFunc
+	clock          *watcher
+	marks          marks
+	text           string // read, and not yet given
+	ready, started bool
+	redrawn        time.Time // when the screen first changed after the ready mark
+	alternate      atomic.Bool
+	ctx            context.Context
+	cancel         context.CancelFunc
 }
 
 func (s *screenSource) read(deadline time.Time) ([]byte, error) {
@@ -230,20 +232,37 @@ func (s *screenSource) read(deadline time.Time) ([]byte, error) {
 				break
 			}
 		}
-		if len(lines) == 0 {
-			continue
+		if len(lines) > 0 {
+			s.text += joinLines(lines) + "\n"
+			s.clock.stir()
 		}
-		text, start := joinLines(lines)+"\n", s.marks.start()
-		switch {
-		case strings.Contains(text, start.open) && !s.started:
-			s.started, s.gap = true, "" // showing the command redrew the prompt's line
-		case s.gap == gapLost && !s.started:
-			s.started, text = true, start.open+start.shut+text
+		if text := s.release(); text != "" {
+			return []byte(text), nil
 		}
-		s.clock.stir()
-		return []byte(text), nil
 	}
 	return nil, os.ErrDeadlineExceeded
+}
+
+// release returns the text that is ready. The start mark may have been cleared or
+// scrolled away unseen, so a moment after the stub has gone, one is made up.
+func (s *screenSource) release() (text string) {
+	switch start := s.marks.start(); {
+	case s.started:
+	case strings.Contains(s.text, start.open):
+		s.started, s.gap = true, "" // showing the command redrew the prompt's line
+	case !s.ready:
+		s.ready, s.gap = strings.Contains(s.text, s.marks.ready().open), ""
+	case s.gap == "":
+	case s.redrawn.IsZero():
+		s.redrawn = time.Now()
+		return ""
+	case time.Since(s.redrawn) < 200*time.Millisecond:
+		return ""
+	default:
+		s.started, s.gap, s.text = true, gapLost, start.open+start.shut+s.text
+	}
+	text, s.text = s.text, ""
+	return text
 }
 
 func (s *screenSource) unsettled() (preview, gap string) {

@@ -40,6 +40,9 @@ func (t typist) begin(command, dir string) (err error) {
 		if t.at, err = t.awaitPrompt(t.ctx, t.job.pane, t.tty); err != nil {
 			return err
 		}
+		if dir != "" && t.at.shell == unknown {
+			return t.at.refusal(t.job.pane, "is logged in elsewhere", "Give its paneId to run a command there")
+		}
 		if t.tap == nil { // early, so that its processes start while we type
 			if t.tap, t.marks, err = t.tmux.openTap(t.job.pane, t.id); err != nil {
 				t.tap = nil
@@ -61,13 +64,8 @@ func (t typist) send(keys string) error { return t.tmux.paste(t.job.pane, keys) 
 // heed t.ctx, because text is at the prompt that must be seen to be taken back.
 func (t typist) await(limit time.Duration, ok func(prompt) bool) (now prompt, satisfied bool, err error) {
 	satisfied, err = poll(context.Background(), limit, func() (bool, error) {
-		v, err := t.tmux.look(t.job.pane, 16)
-		if err != nil {
-			return false, err
-		}
-		now.view = v
-		now.left, now.right = v.aroundCaret()
-		return ok(now), nil
+		err := now.read(t.tmux, t.job.pane)
+		return err == nil && ok(now), err
 	})
 	return now, satisfied, err
 }
@@ -106,7 +104,7 @@ func (t typist) probe() error {
 	}
 	empty := func(now prompt) bool {
 		return typed(now) && now.view.caretX%at.view.width == (at.view.caretX+1)%at.view.width &&
-			squash(now.view.textToCaret()) != squash(at.view.textToCaret()) && len(now.left) <= len(at.left)+2
+			strings.HasSuffix(squash(now.view.textToCaret()), squash(tail(at.left, 4)+letter))
 	}
 	if err := t.send(back + letter); err != nil {
 		return err
@@ -160,8 +158,11 @@ func (t typist) handOver(command, dir string) error {
 		return err
 	}
 	want := squash(line)
-	if at.view.width*at.view.height < 3*len(line) { // only its end may be on the screen
+	if at.view.width*at.view.height < 3*len(line) { // line editors show what they can of it
 		want = want[len(want)-10:]
+		if at.shell != unknown {
+			want = ""
+		}
 	}
 	now, echoed, err := t.await(echoLimit, func(now prompt) bool {
 		text := squash(now.view.textToCaret() + now.right)
@@ -223,7 +224,7 @@ func squash(text string) string { return strings.Join(strings.Fields(text), "") 
 func (v *view) textToCaret() string {
 	left, _ := v.aroundCaret()
 	i := v.caretLine()
-	return joinLines(v.lines[max(0, i-16):i]) + "\n" + left
+	return joinLines(v.lines[max(0, i-promptDepth):i]) + "\n" + left
 }
 
 // stubPlace finds where the stub begins: how many rows above the caret, and in
@@ -233,7 +234,7 @@ func (v *view) stubPlace(stub string, was int) (up, col int) {
 	var text []byte
 	var cells []int // of each byte, counted from the top of the history
 	i := v.caretLine()
-	for _, l := range v.lines[max(0, i-16) : i+1] {
+	for _, l := range v.lines[max(0, i-promptDepth) : i+1] {
 		cell := 0
 		for _, r := range l.text {
 			if r != ' ' {
