@@ -1,3 +1,215 @@
 package main
 
-func runTUI(opts *options, words []string) error { return usagef("the TUI is not built yet") }
+import (
+	"context"
+	"errors"
+	"flag"
+	"os"
+	"os/signal"
+	"reflect"
+	"syscall"
+	"time"
+)
+
+// A tui is the full-screen front end. Only its loop touches its state. Tools are
+// called from other goroutines, which post their outcome to the loop, so nothing
+// slow can hold up a key.
+type tui struct {
+	app     *app
+	ctx     context.Context
+	quit    context.CancelFunc
+	console *console
+	updates chan func()
+
+	sessions     []session
+	agents       []agent
+	relistPanes  chan struct{} // these two cut the pause before a listing short
+	relistAgents chan struct{}
+	listed       time.Time // when they last did
+
+	menu     *menu // the left side: one of the next three
+	tree     menu
+	roster   menu
+	results  *results
+	folded   map[string]bool // by key, in the tree
+	wanted   string          // a pane to select once it is listed
+	searches int             // only the last one counts
+
+	preview      preview // the right side is one of these two
+	conversation conversation
+	agentScreen  bool // an agent's pane shows in place of its conversation
+	scroll       int  // how many rows back it is
+	zoomed       bool
+
+	dialog     *dialog
+	typingInto string          // the pane that gets every key, if any
+	typed      <-chan struct{} // closed once the keys so far have gone
+	helping    bool
+	helpTop    int
+	notice     notice // lasts until the next key
+	trouble    error  // lasts until tmux answers again
+}
+
+func runTUI(opts *options, words []string) error {
+	rest, err := parseAnywhere(opts.flags(), words)
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		return help([]string{"tui"})
+	case err != nil:
+		return usagef("%v; see tmux-mcp --help", err)
+	case len(rest) > 0:
+		return usagef("unexpected argument %s; tui takes only flags", clip(rest[0]))
+	case !isTerminal(os.Stdin) || !isTerminal(os.Stdout):
+		return errors.New("tui needs a terminal; from a script, use list-panes or capture-pane")
+	case opts.debug && isTerminal(os.Stderr):
+		return usagef("--debug would write over the screen; add 2>FILE")
+	}
+	a := newApp(opts)
+	defer a.close()
+	return newTUI(a).run()
+}
+
+func newTUI(a *app) *tui {
+	u := &tui{app: a, console: &console{colors: os.Getenv("NO_COLOR") == ""},
+		updates: make(chan func(), 16), folded: map[string]bool{},
+		relistPanes: make(chan struct{}, 1), relistAgents: make(chan struct{}, 1)}
+	u.ctx, u.quit = signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	if u.menu = &u.tree; a.opts.group == "agents" {
+		u.menu = &u.roster
+	}
+	return u
+}
+
+func (u *tui) run() error {
+	defer u.quit()
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, syscall.SIGWINCH, syscall.SIGTSTP, syscall.SIGCONT)
+	if err := u.console.enter(); err != nil {
+		return err
+	}
+	defer u.console.leave()
+	u.spawn(u.readKeys)
+	if u.offers("list-sessions") == nil {
+		u.spawn(u.listPanes)
+	}
+	if u.offers("list-agents") == nil {
+		u.spawn(u.listAgents)
+	}
+	for u.ctx.Err() == nil {
+		if len(u.updates) == 0 {
+			u.followPane()
+			u.followAgent()
+			u.console.show(u.draw)
+		}
+		select {
+		case update := <-u.updates:
+			update()
+		case s := <-signals:
+			switch s {
+			case syscall.SIGTSTP:
+				u.suspend(os.Getpid())
+			case syscall.SIGCONT:
+				u.console.enter()
+			default:
+				u.console.resize()
+			}
+		case <-u.ctx.Done():
+		}
+	}
+	return nil
+}
+
+// suspend stops a process, or with 0 our whole group, and returns on fg.
+func (u *tui) suspend(pid int) {
+	resumed := make(chan os.Signal, 1)
+	signal.Notify(resumed, syscall.SIGCONT)
+	defer signal.Stop(resumed)
+	u.console.leave()
+	syscall.Kill(pid, syscall.SIGSTOP) // Go cannot give SIGTSTP its default action back
+	<-resumed
+	if sleep(u.ctx, 10*time.Millisecond) == nil { // a shell also resumes a job in order to kill it
+		u.console.enter()
+	}
+}
+
+// spawn runs work beside the loop. A panic there skips the loop's defers, so it
+// must restore the terminal itself.
+func (u *tui) spawn(work func()) {
+	go func() {
+		defer func() {
+			if p := recover(); p != nil {
+				u.console.leave()
+				panic(p)
+			}
+		}()
+		work()
+	}()
+}
+
+// post has the loop run update, unless ctx has ended by then.
+func (u *tui) post(ctx context.Context, update func()) {
+	select {
+	case <-ctx.Done():
+	case u.updates <- func() {
+		if ctx.Err() == nil {
+			update()
+		}
+	}:
+	}
+}
+
+// offers says why the flags withhold a tool, if they do. No tool is always on offer.
+func (u *tui) offers(tool string) error {
+	if tool == "" {
+		return nil
+	}
+	_, err := u.app.tool(tool)
+	return err
+}
+
+// fetch calls a tool that reads, and returns its whole reply.
+func fetch[R reply](ctx context.Context, u *tui, tool string, args any) (R, error) {
+	answer, err := u.app.invokeFor(ctx, true, tool, args)
+	r, _ := answer.(R)
+	return r, err
+}
+
+// refresh lists panes and agents again now.
+func (u *tui) refresh() {
+	u.listed = time.Now()
+	signalOnce(u.relistPanes)
+	signalOnce(u.relistAgents)
+}
+
+// grow makes the menus from the listings. Each shows something of the other's.
+func (u *tui) grow() {
+	u.growTree()
+	u.growRoster()
+}
+
+// nap is a sleep that wake can cut short.
+func nap(ctx context.Context, d time.Duration, wake <-chan struct{}) error {
+	select {
+	case <-wake:
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+// keepReading posts each outcome of read that differs from the last, until pause
+// fails. Posting nothing else is what keeps an idle screen from being drawn.
+func keepReading[T any](ctx context.Context, u *tui, read func() (T, error), pause func(changed bool) error, take func(T, error)) {
+	var last []any
+	for {
+		value, err := read()
+		changed := !reflect.DeepEqual(last, []any{value, err})
+		if changed {
+			last = []any{value, err}
+			u.post(ctx, func() { take(value, err) })
+		}
+		if pause(changed) != nil {
+			return
+		}
+	}
+}

@@ -1,0 +1,81 @@
+package main
+
+import "slices"
+
+// An entry is a row of the left side.
+type entry struct {
+	key         string // tells it apart across listings; without one it cannot be selected
+	parent      string // the key of the entry that it is under
+	left, right glyphs
+
+	id    string // the session, window or pane that it stands for
+	name  string
+	pane  pane // what it shows, and where keys and commands go
+	agent agent
+	line  int // of a match, in that pane
+}
+
+// A menu is entries, one of them selected.
+type menu struct {
+	entries []entry
+	at, top int
+}
+
+// selected returns the zero entry if there is none.
+func (m *menu) selected() entry {
+	if m.at >= len(m.entries) {
+		return entry{}
+	}
+	return m.entries[m.at]
+}
+
+// fill replaces the entries. The selection stays put, or else nearby.
+func (m *menu) fill(entries []entry) {
+	key := m.selected().key
+	m.entries = entries
+	if !m.choose(func(e entry) bool { return e.key == key }) {
+		m.move(0)
+	}
+}
+
+// choose selects the first entry that is wanted, if there is one.
+func (m *menu) choose(wanted func(entry) bool) bool {
+	at := slices.IndexFunc(m.entries, func(e entry) bool { return e.key != "" && wanted(e) })
+	if at >= 0 {
+		m.at = at
+	}
+	return at >= 0
+}
+
+// move goes by some rows, and on to the nearest that can be selected.
+func (m *menu) move(by int) {
+	m.at = clamp(m.at+by, len(m.entries)-1)
+	onward := 1
+	if by < 0 {
+		onward = -1
+	}
+	for _, step := range []int{onward, -onward} {
+		for at := m.at; 0 <= at && at < len(m.entries); at += step {
+			if m.entries[at].key != "" {
+				m.at = at
+				return
+			}
+		}
+	}
+}
+
+func (m *menu) draw(c canvas) {
+	margin := min(2, (len(c)-1)/2)
+	m.top = clamp(max(min(m.top, m.at-max(margin, min(1, len(c)-1))), m.at+margin+1-len(c)), len(m.entries)-len(c))
+	rows := c.padded()
+	for y, e := range m.entries[m.top:min(m.top+len(c), len(m.entries))] {
+		rows.ends(y, e.left, e.right)
+		if m.top+y != m.at {
+			continue
+		}
+		c.put(0, y, plainStyle.of("›"))
+		for x := range c[y] {
+			c[y][x].style = accentStyle.inverse()
+		}
+	}
+}

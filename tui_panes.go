@@ -1,0 +1,173 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// tmux announces no changes to a plain client, so the tree is listed over and
+// over. A listing costs tmux time for each pane, so more panes mean fewer listings.
+const (
+	listPause        = time.Second
+	listPausePerPane = 25 * time.Millisecond
+)
+
+func (u *tui) listPanes() {
+	var panes int
+	keepReading(u.ctx, u, func() ([]session, error) {
+		r, err := fetch[record[[]session]](u.ctx, u, "list-sessions", listSessionsArgs{Detail: true})
+		panes = len(panesOf(r.value))
+		return r.value, err
+	}, func(bool) error {
+		return nap(u.ctx, max(listPause, time.Duration(panes)*listPausePerPane), u.relistPanes)
+	}, func(sessions []session, err error) {
+		if u.trouble = err; err == nil {
+			u.sessions = sessions
+			u.grow()
+		}
+	})
+}
+
+// reveal selects a pane in the tree, now or once it is listed.
+func (u *tui) reveal(paneID string) {
+	u.wanted, u.scroll = paneID, 0
+	u.growTree()
+}
+
+func panesOf(sessions []session) (panes []pane) {
+	for _, s := range sessions {
+		for _, w := range s.WindowList {
+			panes = append(panes, w.PaneList...)
+		}
+	}
+	return distinct(panes)
+}
+
+// growTree makes the entries of the tree. A window of one pane is a single entry.
+func (u *tui) growTree() {
+	var entries []entry
+	branch := func(e entry, panes []pane) (open bool) {
+		if slices.ContainsFunc(panes, func(p pane) bool { return p.ID == u.wanted }) {
+			delete(u.folded, e.key)
+		}
+		if u.folded[e.key] {
+			e.right = faintStyle.of("▸ " + counted(len(panes), "pane"))
+		}
+		e.pane = target{idKind(e.id), panes}.pane()
+		entries = append(entries, e)
+		return !u.folded[e.key]
+	}
+	for _, s := range u.sessions {
+		e := entry{key: s.ID, id: s.ID, name: s.Name, left: accentStyle.bold().of(s.Name)}
+		if s.Attached {
+			e.right = faintStyle.of("attached")
+		}
+		if panes := panesOf([]session{s}); len(panes) == 0 || !branch(e, panes) {
+			continue
+		}
+		for _, w := range s.WindowList {
+			e := entry{key: s.ID + w.ID, parent: s.ID, id: w.ID, name: w.Name,
+				left: faintStyle.of(fmt.Sprintf(" %d ", w.Index)).add(plainStyle, w.Name)}
+			if len(w.PaneList) == 1 {
+				e.pane, e.right = w.PaneList[0], u.doing(w.PaneList[0])
+				e.key = s.ID + e.pane.ID
+				entries = append(entries, e)
+			}
+			if len(w.PaneList) < 2 || !branch(e, w.PaneList) {
+				continue
+			}
+			for i, p := range w.PaneList {
+				twig := "   ├ "
+				if i == len(w.PaneList)-1 {
+					twig = "   └ "
+				}
+				entries = append(entries, entry{key: s.ID + p.ID, parent: e.key, id: p.ID, name: titleOf(p), pane: p,
+					left: faintStyle.of(twig).add(plainStyle, cmp.Or(titleOf(p), filepath.Base(tilde(p.Directory)))), right: u.doing(p)})
+			}
+		}
+	}
+	for i, e := range entries {
+		if e.isPane() {
+			entries[i].agent = u.agentIn(e.pane)
+		}
+	}
+	first := len(u.tree.entries) == 0
+	u.tree.fill(entries)
+	if first { // our own pane has nothing to show
+		u.tree.choose(func(e entry) bool { return e.isPane() && !e.pane.Self })
+	}
+	if u.tree.choose(func(e entry) bool { return e.isPane() && e.pane.ID == u.wanted }) {
+		u.wanted = ""
+	}
+}
+
+func (e entry) isPane() bool { return e.pane.ID != "" && strings.HasSuffix(e.key, e.pane.ID) }
+
+// doing says what a pane runs.
+func (u *tui) doing(p pane) glyphs {
+	what := goodStyle.of(p.Command)
+	switch a := u.agentIn(p); {
+	case a.Name != "":
+		what = badge(a.Status, a.Status)
+	case p.ExitCode != nil && *p.ExitCode != 0:
+		what = badStyle.of(fmt.Sprint("exit ", *p.ExitCode))
+	case p.ExitCode != nil:
+		what = faintStyle.of("exit 0")
+	case p.Dead:
+		what = badStyle.of("dead")
+	case shellNamed(p.Command) != "":
+		what = plainStyle.of(p.Command)
+	}
+	return what.add(faintStyle, fmt.Sprintf(" %3s", p.ID))
+}
+
+// fold closes the selected entry, or else goes to the one above it.
+func (u *tui) fold(e entry) {
+	if e.isPane() || u.folded[e.key] {
+		u.tree.choose(func(above entry) bool { return above.key == e.parent })
+		return
+	}
+	u.folded[e.key] = true
+	u.growTree()
+}
+
+func (u *tui) unfold(e entry) {
+	if u.folded[e.key] {
+		delete(u.folded, e.key)
+		u.growTree()
+	} else if !e.isPane() {
+		u.tree.move(1)
+	}
+}
+
+var hostname = sync.OnceValues(os.Hostname)
+
+// titleOf returns a pane's title, unless it is tmux's default.
+func titleOf(p pane) string {
+	if host, _ := hostname(); p.Title == host {
+		return ""
+	}
+	return p.Title
+}
+
+// tilde shortens a path under the home directory.
+func tilde(path string) string {
+	home, _ := os.UserHomeDir()
+	if rest, ok := strings.CutPrefix(path, home); ok && len(home) > 1 && (rest == "" || rest[0] == '/') {
+		return "~" + rest
+	}
+	return path
+}
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
