@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -61,8 +62,9 @@ func (t *tmux) startClient(first, paths []string) (_ *client, err error) {
 	if err == nil {
 		err = process.Start()
 	}
-	closeAll(append(theirs, stdout, stderr))
+	closeAll([]*os.File{stdout, stderr})
 	if err != nil {
+		closeAll(theirs)
 		c.retire()
 		if errors.Is(err, exec.ErrNotFound) {
 			return nil, errNoTmux
@@ -70,7 +72,13 @@ func (t *tmux) startClient(first, paths []string) (_ *client, err error) {
 		return nil, fmt.Errorf("cannot start tmux: %w", err)
 	}
 	c.process = process.Process
-	go process.Wait()
+	// A pipe with no reader would raise SIGPIPE, which means that our own reader has
+	// gone. So we hold both ends until the client exits, and close ours first.
+	ends := slices.Concat(c.scripts, theirs)
+	go func() {
+		process.Wait()
+		closeAll(ends)
+	}()
 	return c, nil
 }
 
