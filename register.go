@@ -1,3 +1,177 @@
 package main
 
-func register(opts *options, words []string) error { return usagef("register is not built yet") }
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A serverEntry is how an MCP client starts a server.
+type serverEntry struct {
+	Command string   `json:"command"`
+	Args    []string `json:"args"`
+}
+
+type clientConfig struct {
+	Servers  map[string]*serverEntry `json:"mcpServers"`
+	Projects map[string]clientConfig `json:"projects,omitzero"` // Claude Code only
+}
+
+// A registration is one entry in one client's configuration, which only the
+// client's own commands change.
+type registration struct {
+	client, name string
+	global       bool
+}
+
+var entryName = lazyRegexp(`^\w[\w-]{0,63}$`)
+
+func register(opts *options, words []string) error {
+	var r registration
+	fs := opts.flags()
+	fs.StringVar(&r.client, "client", "claude", "")
+	fs.StringVar(&r.name, "name", "tmux", "")
+	fs.BoolVar(&r.global, "global", false, "")
+	force, print := fs.Bool("force", false, ""), fs.Bool("print", false, "")
+	switch rest, err := parseAnywhere(fs, words); {
+	case errors.Is(err, flag.ErrHelp):
+		return help(nil)
+	case err != nil || len(rest) > 0:
+		return usagef("%v; see tmux-mcp --help", cmp.Or(err, errors.New("register takes only flags")))
+	case !slices.Contains([]string{"claude", "codex", "gemini"}, r.client):
+		return usagef("unknown client %s; use claude, codex or gemini, or --print for any other", clip(r.client))
+	case !entryName().MatchString(r.name):
+		return usagef("the name %s must be letters, digits, _ and -", clip(r.name))
+	}
+	self, lasts, err := executable()
+	if err != nil {
+		return err
+	}
+	if !lasts {
+		return errors.New("under go run this binary is temporary, so a client could not start it later; run `go install .`, then `tmux-mcp register`")
+	}
+	want := &serverEntry{self, append([]string{}, opts.args()...)}
+	if *print {
+		text, _ := json.MarshalIndent(clientConfig{Servers: map[string]*serverEntry{r.name: want}}, "", "  ")
+		fmt.Printf("%s\n", text)
+		return nil
+	}
+	if _, err := exec.LookPath(r.client); err != nil {
+		return fmt.Errorf("%s is not on the PATH; install it, choose another with --client, or use --print", r.client)
+	}
+
+	old, err := r.current()
+	switch {
+	case err != nil && !*force:
+		return fmt.Errorf("cannot tell whether %s already has %q: %w; --force adds it anyway", r.client, r.name, err)
+	case old != nil && old.Command == want.Command && slices.Equal(old.Args, want.Args):
+		fmt.Printf("%s already has %q: %s\n", r.client, r.name, compactJSON(want))
+		return nil
+	case old != nil && !*force:
+		return fmt.Errorf("%s has a different %q: %s; --force replaces it, and --name adds this one beside it", r.client, r.name, compactJSON(old))
+	case old != nil:
+		fmt.Printf("Replacing %s\n", compactJSON(old))
+	}
+	if *force && r.client == "claude" { // the others overwrite
+		r.mcp("remove", r.name)
+	}
+	add := slices.Concat([]string{r.name, "--", want.Command}, want.Args)
+	if r.client == "gemini" {
+		add[1], add[2] = add[2], add[1]
+	}
+	if _, err := r.mcp("add", add...); err != nil {
+		return err
+	}
+	fmt.Printf("Added %q to %s: %s\n", r.name, r.client, compactJSON(want))
+	return nil
+}
+
+// executable returns this binary's path, and whether it outlasts this process,
+// which one made by go run does not.
+func executable() (path string, lasts bool, err error) {
+	path, err = os.Executable()
+	return path, !strings.Contains(path, "/go-build") && !goCacheEntry().MatchString(path), err
+}
+
+var goCacheEntry = lazyRegexp(`/[0-9a-f]{64}-d/`)
+
+// mcp runs one of the client's own mcp commands, in the right scope.
+func (r registration) mcp(verb string, args ...string) ([]byte, error) {
+	c := exec.Command(r.client, "mcp", verb)
+	switch {
+	case r.client == "codex": // has only the global scope
+	case r.global:
+		c.Args = append(c.Args, "-s", "user")
+	case r.client == "claude":
+		c.Args = append(c.Args, "-s", "local")
+	default:
+		c.Args = append(c.Args, "-s", "project")
+	}
+	c.Args = append(c.Args, args...)
+	out, err := c.Output()
+	if failed := new(exec.ExitError); errors.As(err, &failed) {
+		err = fmt.Errorf("%s mcp %s failed: %s", r.client, verb, strings.TrimSpace(string(out)+string(failed.Stderr)))
+	}
+	return out, err
+}
+
+// current returns the entry that has r's name now, if any. Only Codex has a
+// command that gives it exactly.
+func (r registration) current() (*serverEntry, error) {
+	if r.client == "codex" {
+		var entries []struct {
+			Name      string
+			Transport *serverEntry
+		}
+		out, err := r.mcp("list", "--json")
+		err = cmp.Or(err, json.Unmarshal(out, &entries))
+		for _, e := range entries {
+			if e.Name == r.name {
+				return e.Transport, err
+			}
+		}
+		return nil, err
+	}
+	home, _ := os.UserHomeDir()
+	path := ".gemini/settings.json"
+	if r.client == "claude" {
+		path = filepath.Join(cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), home), ".claude.json")
+	} else if r.global {
+		path = filepath.Join(cmp.Or(os.Getenv("GEMINI_CLI_HOME"), home), path)
+	}
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !strings.Contains(string(text), `"`+r.name+`"`) {
+		return nil, nil
+	}
+	var config clientConfig
+	if err = cmp.Or(err, json.Unmarshal(text, &config)); err != nil {
+		return nil, fmt.Errorf("%s is not plain JSON (%w)", path, err)
+	}
+	if r.client == "claude" && !r.global {
+		project, err := projectDir()
+		return config.Projects[project].Servers[r.name], err
+	}
+	return config.Servers[r.name], nil
+}
+
+// projectDir returns the root of the git repository that we are in, or else the working directory.
+func projectDir() (string, error) {
+	here, err := os.Getwd()
+	if err == nil {
+		here, err = filepath.EvalSymlinks(here)
+	}
+	for dir := here; err == nil && dir != "/"; dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil {
+			return dir, nil
+		}
+	}
+	return here, err
+}
