@@ -32,7 +32,7 @@ func (u *tui) draw(c canvas) (x, y int) {
 	c.put(1, foot, rows...)
 
 	body := c.part(0, 1, width, foot-1)
-	left := min(max(width*2/5, 20), 46)
+	left := min(max(width*3/8, 20), 46)
 	if u.results != nil && u.menu == &u.results.menu {
 		left = width / 2
 	}
@@ -164,21 +164,28 @@ func (u *tui) drawKeys(c canvas) {
 	c.ends(0, left, right)
 }
 
+// drawHelp lists the keys by the group of their tool, in two columns if they fit.
 func (u *tui) drawHelp(c canvas) {
-	const columnWidth = 37
-	var rows []glyphs
-	for _, b := range u.bindings() {
-		if b.about != "" && u.offers(b.tool) == nil {
-			rows = append(rows, accentStyle.bold().of(fmt.Sprintf("%5s  ", b.label)).add(plainStyle, b.about))
+	section := func(title, group string) (rows []glyphs) {
+		for _, b := range u.bindings() {
+			if t, err := u.app.tool(b.tool); b.about != "" && (t == nil && group == "" || err == nil && t.group == group) {
+				rows = append(rows, accentStyle.bold().of(fmt.Sprintf("%5s  ", b.label)).add(plainStyle, b.about))
+			}
 		}
+		if rows == nil {
+			return nil
+		}
+		return slices.Concat([]glyphs{boldStyle.of(title)}, rows, []glyphs{nil})
 	}
+	const columnWidth = 38
 	c = u.panel(c, faintStyle, boldStyle.of("Help"), nil).padded()
-	columns := max(1, min(c.width()/columnWidth, 2))
-	height := (len(rows) + columns - 1) / columns
+	columns := [][]glyphs{section("Getting around", ""), append(section("Panes", "tmux"), section("Agents", "agents")...)}
+	if c.width() < 2*columnWidth {
+		columns = [][]glyphs{slices.Concat(columns...), nil}
+	}
+	height := max(len(columns[0]), len(columns[1])) - 1
 	u.helpTop = clamp(u.helpTop, height-len(c))
-	x, y := max(0, c.width()-columns*columnWidth)/2, max(0, len(c)-height)/2
-	for column := range slices.Chunk(rows, height) {
-		c.put(x, y, column[min(u.helpTop, len(column)):]...)
-		x += columnWidth
+	for i, rows := range columns {
+		c.put(max(0, c.width()/2-columnWidth)+i*columnWidth, max(0, len(c)-height)/2, rows[min(u.helpTop, len(rows)):]...)
 	}
 }

@@ -88,7 +88,7 @@ func (u *tui) growTree() {
 					twig = "   └ "
 				}
 				entries = append(entries, entry{key: s.ID + p.ID, parent: e.key, id: p.ID, name: titleOf(p), pane: p,
-					left: faintStyle.of(twig).add(plainStyle, cmp.Or(titleOf(p), filepath.Base(tilde(p.Directory)))), right: u.doing(p)})
+					left: faintStyle.of(twig+p.index+" ").add(plainStyle, cmp.Or(titleOf(p), filepath.Base(tilde(p.Directory)))), right: u.doing(p)})
 			}
 		}
 	}

@@ -150,7 +150,7 @@ func (u *tui) drawPreview(c canvas) {
 			if i == v.match {
 				match = len(rows)
 			}
-			if len(l) > p.Width || v.line > 0 { // tmux wrapped it too, so it is no part of a layout
+			if len(l) > p.Width || v.line > 0 && i == v.match { // the rest may be a layout, which wrapping would wreck
 				rows = append(rows, l.wrap(c.width())...)
 			} else {
 				rows = append(rows, l)

@@ -98,22 +98,22 @@ type glyphs []glyph
 func (s style) of(text string) glyphs { return glyphs(nil).add(s, text) }
 
 func (g glyphs) add(s style, text string) glyphs {
-	const joiner = "\u200d"
 	for _, r := range text {
 		if r == '\n' {
 			r = '↵'
 		} else if r != '\t' && (unicode.IsControl(r) || unicode.In(r, unicode.Zl, unicode.Zp)) {
 			r = unicode.ReplacementChar
 		}
-		last := len(g) - 1
-		if last > 0 && g[last-1].wide {
-			last--
-		}
 		switch width := runeWidth(r); {
 		case r == '\t':
 			g = append(g, slices.Repeat(glyphs{{" ", false, s}}, 8-len(g)%8)...)
-		case r > unicode.MaxASCII && unicode.Is(unicode.Bidi_Control, r): // it could reorder the whole row
-		case width == 0 || width == 2 && last >= 0 && strings.HasSuffix(g[last].text, joiner):
+		case width == 0 && unicode.In(r, unicode.Bidi_Control, unicode.Join_Control):
+			// These reorder a row, or join emoji to a width that no two terminals agree on.
+		case width == 0:
+			last := len(g) - 1
+			if last > 0 && g[last-1].wide {
+				last--
+			}
 			if last >= 0 && len(g[last].text) < 32 {
 				g[last].text += string(r)
 			}
