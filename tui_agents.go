@@ -159,8 +159,7 @@ func (u *tui) drawAgent(c canvas) {
 		if a.Status == "blocked" {
 			s = alertStyle.bold()
 		}
-		rows := s.paragraphs(detail, width)
-		rows = append(rows[:min(len(rows), max(1, len(c)/2))], rule(""))
+		rows := append(firstRows(s.paragraphs(detail, width), max(1, len(c)/2), width), rule(""))
 		c.put(0, 0, rows...)
 		c = c.part(0, len(rows), width, len(c))
 	}

@@ -40,11 +40,11 @@ func (u *tui) bindings() []binding {
 		{"PageDown C-d J", "", "", "", "", true, scroll(-page)},
 		{"Escape", "esc", "back", "back", "", u.zoomed || u.scroll != 0, func(entry) { u.zoomed, u.scroll = false, 0 }},
 		{"Escape", "esc", "back", "", "", !inTree && !inAgents, u.leaveResults},
+		{"/", "/", "search", "search every pane", "find-text", len(u.sessions) > 0 && !inAgents, u.askSearch},
 		{"Tab BTab a 2", "tab", "agents", "panes or agents", "", hasBoth && !inAgents, show(&u.roster)},
 		{"Tab BTab Escape 1", "tab", "panes", "", "", hasBoth && inAgents, show(&u.tree)},
 		{"p", "p", "prompt", "prompt the agent", "send-prompt", onAgent, u.promptAgent},
 		{"b", "b", "broadcast", "broadcast to its team", "broadcast", onAgent, u.broadcast},
-		{"/", "/", "search", "search every pane", "find-text", len(u.sessions) > 0 && !inAgents, u.askSearch},
 		{"Enter", "enter", "jump", "jump to the pane", "focus", onPane, u.jump},
 		{"r", "r", "run", "run a command", "execute-command", onPane && !onAgent, u.runCommand},
 		{"s", "s", "send", "send keys: text or key names", "send-keys", onPane, u.sendLine},
@@ -67,8 +67,10 @@ func (u *tui) bindings() []binding {
 }
 
 func (u *tui) press(k keypress) {
-	if time.Since(u.listed) > listPause { // someone is looking, so this is no time to save work
-		u.refresh()
+	if time.Since(u.listed) > listPause {
+		// Someone is looking, so the listing should be fresh, but the key's preview comes first.
+		u.listed = time.Now()
+		time.AfterFunc(previewPatience, func() { u.post(u.ctx, u.refresh) })
 	}
 	u.notice = notice{}
 	switch {

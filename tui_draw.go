@@ -27,7 +27,7 @@ func (u *tui) draw(c canvas) (x, y int) {
 		said = notice{"Error: " + u.trouble.Error(), badStyle}
 	}
 	rows := said.style.paragraphs(said.text, width-2)
-	rows = rows[:min(len(rows), max(1, len(c)/4))]
+	rows = firstRows(rows, max(2, len(c)/4), width-2)
 	foot -= len(rows)
 	c.put(1, foot, rows...)
 
@@ -142,8 +142,8 @@ func (u *tui) drawKeys(c canvas) {
 		hint(&left, "ctrl-]", "stop typing")
 		hint(&left, "other keys", "go to the pane")
 	case u.dialog != nil && u.dialog.yesOrNo:
-		hint(&left, "y", "confirm")
-		hint(&left, "n", "cancel")
+		hint(&left, "y", "yes")
+		hint(&left, "n", "no")
 	case u.dialog != nil:
 		hint(&left, "enter", "ok")
 		hint(&left, "esc", "cancel")

@@ -1,12 +1,16 @@
 package main
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // An entry is a row of the left side.
 type entry struct {
 	key         string // tells it apart across listings; without one it cannot be selected
 	parent      string // the key of the entry that it is under
 	left, right glyphs
+	tag         string // follows right, if there is room to spare
 
 	id    string // the session, window or pane that it stands for
 	name  string
@@ -69,6 +73,9 @@ func (m *menu) draw(c canvas) {
 	m.top = clamp(max(min(m.top, m.at-max(margin, min(1, len(c)-1))), m.at+margin+1-len(c)), len(m.entries)-len(c))
 	rows := c.padded()
 	for y, e := range m.entries[m.top:min(m.top+len(c), len(m.entries))] {
+		if tag := faintStyle.of(fmt.Sprintf(" %3s", e.tag)); e.tag != "" && rows.width() > max(len(e.left)+len(e.right)+len(tag), 22) {
+			e.right = slices.Concat(e.right, tag)
+		}
 		rows.ends(y, e.left, e.right)
 		if m.top+y != m.at {
 			continue

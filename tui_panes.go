@@ -52,7 +52,14 @@ func panesOf(sessions []session) (panes []pane) {
 // growTree makes the entries of the tree. A window of one pane is a single entry.
 func (u *tui) growTree() {
 	var entries []entry
+	leaf := func(e entry, p pane) {
+		e.key, e.pane, e.agent, e.right, e.tag = p.sessionID+p.ID, p, u.agentIn(p), u.doing(p), p.ID
+		entries = append(entries, e)
+	}
 	branch := func(e entry, panes []pane) (open bool) {
+		if len(panes) == 0 { // it came or went during the listing
+			return false
+		}
 		if slices.ContainsFunc(panes, func(p pane) bool { return p.ID == u.wanted }) {
 			delete(u.folded, e.key)
 		}
@@ -68,33 +75,24 @@ func (u *tui) growTree() {
 		if s.Attached {
 			e.right = faintStyle.of("attached")
 		}
-		if panes := panesOf([]session{s}); len(panes) == 0 || !branch(e, panes) {
+		if !branch(e, panesOf([]session{s})) {
 			continue
 		}
 		for _, w := range s.WindowList {
 			e := entry{key: s.ID + w.ID, parent: s.ID, id: w.ID, name: w.Name,
 				left: faintStyle.of(fmt.Sprintf(" %d ", w.Index)).add(plainStyle, w.Name)}
 			if len(w.PaneList) == 1 {
-				e.pane, e.right = w.PaneList[0], u.doing(w.PaneList[0])
-				e.key = s.ID + e.pane.ID
-				entries = append(entries, e)
-			}
-			if len(w.PaneList) < 2 || !branch(e, w.PaneList) {
-				continue
-			}
-			for i, p := range w.PaneList {
-				twig := "   ├ "
-				if i == len(w.PaneList)-1 {
-					twig = "   └ "
+				leaf(e, w.PaneList[0])
+			} else if branch(e, w.PaneList) {
+				for i, p := range w.PaneList {
+					twig := "   ├ "
+					if i == len(w.PaneList)-1 {
+						twig = "   └ "
+					}
+					label := cmp.Or(titleOf(p), filepath.Base(tilde(p.Directory)))
+					leaf(entry{parent: e.key, id: p.ID, name: titleOf(p), left: faintStyle.of(twig+p.index+" ").add(plainStyle, label)}, p)
 				}
-				entries = append(entries, entry{key: s.ID + p.ID, parent: e.key, id: p.ID, name: titleOf(p), pane: p,
-					left: faintStyle.of(twig+p.index+" ").add(plainStyle, cmp.Or(titleOf(p), filepath.Base(tilde(p.Directory)))), right: u.doing(p)})
 			}
-		}
-	}
-	for i, e := range entries {
-		if e.isPane() {
-			entries[i].agent = u.agentIn(e.pane)
 		}
 	}
 	first := len(u.tree.entries) == 0
@@ -107,24 +105,23 @@ func (u *tui) growTree() {
 	}
 }
 
-func (e entry) isPane() bool { return e.pane.ID != "" && strings.HasSuffix(e.key, e.pane.ID) }
+func (e entry) isPane() bool { return e.tag != "" }
 
 // doing says what a pane runs.
 func (u *tui) doing(p pane) glyphs {
-	what := goodStyle.of(p.Command)
 	switch a := u.agentIn(p); {
 	case a.Name != "":
-		what = badge(a.Status, a.Status)
-	case p.ExitCode != nil && *p.ExitCode != 0:
-		what = badStyle.of(fmt.Sprint("exit ", *p.ExitCode))
+		return badge(a.Status, a.Status)
+	case p.ExitCode != nil && *p.ExitCode == 0:
+		return faintStyle.of("exit 0")
 	case p.ExitCode != nil:
-		what = faintStyle.of("exit 0")
+		return badStyle.of("exit " + number(p.ExitCode))
 	case p.Dead:
-		what = badStyle.of("dead")
+		return badStyle.of("dead")
 	case shellNamed(p.Command) != "":
-		what = plainStyle.of(p.Command)
+		return plainStyle.of(p.Command)
 	}
-	return what.add(faintStyle, fmt.Sprintf(" %3s", p.ID))
+	return goodStyle.of(p.Command)
 }
 
 // fold closes the selected entry, or else goes to the one above it.

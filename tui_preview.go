@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	previewPause   = 30 * time.Millisecond  // between frames of a busy pane
-	previewPatient = 100 * time.Millisecond // for which the last pane stays up, so that the next does not blink in
-	previewHistory = 2000                   // lines that can be scrolled back to
+	previewPause    = 30 * time.Millisecond  // between frames of a busy pane
+	previewPatience = 100 * time.Millisecond // for which the last pane stays up, so that the next does not blink in
+	previewHistory  = 2000                   // lines that can be scrolled back to
 )
 
 // A subject is what the preview is of.
@@ -66,7 +66,7 @@ func (u *tui) followPane() {
 		show(nil, 0, nil)
 		return
 	}
-	time.AfterFunc(previewPatient, func() {
+	time.AfterFunc(previewPatience, func() {
 		u.post(ctx, func() {
 			if v.paneID != want.paneID {
 				show(nil, 0, nil)
@@ -117,7 +117,7 @@ func (u *tui) capture(ctx context.Context, of subject) (string, error) {
 func (u *tui) drawPreview(c canvas) {
 	v := &u.preview
 	p, border := v.pane, faintStyle
-	note := faintStyle.of(fmt.Sprintf("%d×%d", p.Width, p.Height))
+	note := faintStyle.of(fmt.Sprintf("%s %d×%d", p.ID, p.Width, p.Height))
 	switch {
 	case p.ID == "":
 		u.panel(c, border, nil, nil)
@@ -131,7 +131,7 @@ func (u *tui) drawPreview(c canvas) {
 	case p.Dead:
 		note = u.doing(p)
 	}
-	title := boldStyle.of(p.Target).add(faintStyle, " "+tilde(p.Directory))
+	title := boldStyle.of(p.Target).add(faintStyle, strings.TrimRight(" "+tilde(p.Directory), " "))
 	if len(title)+len(note)+9 > c.width() {
 		title = title.fit(max(c.width()-len(note)-9, textWidth(p.Target)+2))
 	}

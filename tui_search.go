@@ -62,7 +62,7 @@ func (u *tui) present(r *results, hits []hit) {
 	}
 	for _, p := range panesOf(u.sessions) {
 		hits := inPane[p.ID]
-		heading := entry{id: p.ID, pane: p, right: u.doing(p), left: r.mark(accentStyle.bold(), p.Target).add(plainStyle, " ")}
+		heading := entry{id: p.ID, pane: p, right: u.doing(p), tag: p.ID, left: r.mark(accentStyle.bold(), p.Target).add(plainStyle, " ")}
 		heading.left = append(heading.left, r.mark(plainStyle, p.windowName)...)
 		if slices.ContainsFunc([]string{p.Target, p.windowName, p.Command, titleOf(p)}, r.re.MatchString) {
 			heading.key = p.ID

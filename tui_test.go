@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"io"
+	"log"
 	"os"
 	"regexp"
 	"slices"
@@ -271,7 +273,7 @@ func TestTUIFollowsResizesAndLinesUp(t *testing.T) {
 		switch {
 		case size[0] < 20:
 		case size[1] < boxedHeight:
-			d.shows(`\A.*Panes.*\n 日本語🚀.*\n› 0 main +cat +%0.*\n(.*\n)+.*q quit\z`)
+			d.shows(`\A.*Panes.*\n 日本語🚀.*\n› 0 main +cat.*\n(.*\n)+.*q quit\z`)
 		default:
 			rows := strings.Split(d.shows("end", fmt.Sprintf(`(?m)^╰.{%d}╯\n.*q quit\z`, size[0]-2)), "\n")
 			for _, row := range rows[1 : len(rows)-1] {
@@ -404,6 +406,7 @@ func crowd(b *testing.B) (*rig, *desk) {
 // BenchmarkTUIKey times a key until tmux has the next pane's preview on its screen.
 func BenchmarkTUIKey(b *testing.B) {
 	_, d := crowd(b)
+	log.SetOutput(io.Discard)
 	fast := newTmux(&options{socketPath: d.socket})
 	defer fast.close()
 	var times []time.Duration

@@ -204,6 +204,14 @@ func (s style) paragraphs(text string, width int) (rows []glyphs) {
 	return rows
 }
 
+// firstRows cuts rows of a width to n, and shows that it has.
+func firstRows(rows []glyphs, n, width int) []glyphs {
+	if len(rows) <= n {
+		return rows
+	}
+	return append(rows[:n-1], slices.Concat(rows[n-1], rows[n]).add(faintStyle, "…").fit(width))
+}
+
 // encode returns the bytes that replace a whole row of the terminal with g.
 func (g glyphs) encode(colors bool) string {
 	var b strings.Builder
