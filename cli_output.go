@@ -79,8 +79,8 @@ func (r *reading) printAfter(open string) string {
 	if !continues {
 		text = "\n" + text
 	}
-	if r.endsLine {
-		fmt.Println(text)
+	if r.lineEnds > 0 {
+		fmt.Print(text, strings.Repeat("\n", r.lineEnds))
 		return ""
 	}
 	fmt.Print(text)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,9 +27,10 @@ import (
 var product string
 
 // patience bounds every wait in a test. It is met only by a failure.
-const patience = 60 * time.Second
+const patience = 30 * time.Second
 
 func TestMain(m *testing.M) {
+	log.SetOutput(io.Discard)
 	if slices.Contains(os.Args, "-test.fuzzworker") {
 		os.Exit(m.Run())
 	}
@@ -87,7 +89,7 @@ func eventually(t testing.TB, what string, ok func() bool) {
 func equal[T any](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, clipTo(diff, 3000))
+		t.Errorf("%s (-want +got):\n%s", what, clipTo(diff, 1500))
 	}
 }
 
@@ -143,7 +145,7 @@ func newRig(t testing.TB) *rig {
 	t.Cleanup(func() {
 		if t.Failed() {
 			for id := range strings.FieldsSeq(r.tryTmux("list-panes", "-a", "-F", "#{pane_id}")) {
-				t.Logf("pane %s:\n%s", id, tail(r.screen(id), 2000))
+				t.Logf("pane %s:\n%s", id, tail(r.screen(id), 600))
 			}
 		}
 		r.tryTmux("kill-server")
@@ -284,6 +286,7 @@ type host struct {
 	t       testing.TB
 	process *exec.Cmd
 	stdin   io.WriteCloser
+	stderr  bytes.Buffer
 	exited  chan struct{}
 	other   chan wireMessage // what answers no request of ours
 
@@ -297,8 +300,7 @@ func (r *rig) serve(flags ...string) *host { return newHost(r.t, r.product(flags
 
 func newHost(t testing.TB, c *exec.Cmd) *host {
 	h := &host{t: t, process: c, exited: make(chan struct{}), other: make(chan wireMessage, 10000), waiting: map[string]chan wireMessage{}}
-	var stderr bytes.Buffer
-	c.Stderr = &stderr
+	c.Stderr = &h.stderr
 	h.stdin, _ = c.StdinPipe()
 	stdout, _ := c.StdoutPipe()
 	if err := c.Start(); err != nil {
@@ -311,7 +313,7 @@ func newHost(t testing.TB, c *exec.Cmd) *host {
 	}()
 	t.Cleanup(func() {
 		h.stop()
-		if text := stderr.String(); strings.Contains(text, "goroutine ") {
+		if text := h.stderr.String(); strings.Contains(text, "goroutine ") {
 			t.Errorf("the server crashed:\n%s", clipTo(text, 6000))
 		}
 	})

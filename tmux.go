@@ -211,11 +211,13 @@ type fielded[T any] interface {
 	fields() []field
 }
 
-// format returns a tmux format for fields, which scan reads back. Names, titles
-// and paths can hold any byte, so the separator is random.
+// separator ends each field. It is random, since names and paths can hold any byte.
+func (t *tmux) separator() string { return t.mark[:7] }
+
+// format returns a tmux format for fields, which scan reads back.
 func (t *tmux) format(fields []field) string {
 	var b strings.Builder
-	separator := t.mark[:6]
+	separator := t.separator()
 	b.WriteString(separator + "<")
 	for _, f := range fields {
 		b.WriteString("#{" + f.format + "}" + separator)
@@ -228,7 +230,7 @@ func scan[T any, P fielded[T]](t *tmux, out string) []T {
 	if t.version.Load() == 304 { // this release alone prints $name as \$name
 		out = strings.ReplaceAll(out, `\$`, `$`)
 	}
-	separator := t.mark[:6]
+	separator := t.separator()
 	rows := strings.Split(out, "\n"+separator+"<")
 	records := make([]T, 0, len(rows))
 	for i, row := range rows {
@@ -254,9 +256,21 @@ func scan[T any, P fielded[T]](t *tmux, out string) []T {
 	return records
 }
 
+// query is run for commands that only read, the last of which prints records.
+// tmux can miss the end of a pane's program, and then has no exit status for it
+// until another child ends, so query gives it one.
+func (t *tmux) query(cmds ...cmd) ([]string, error) {
+	out, err := t.run(cmds...)
+	if err == nil && strings.Contains(out[len(out)-1], t.separator()+"//"+t.separator()) {
+		t.runAlone([]cmd{{"if-shell", "true", ""}}, time.Now().Add(tmuxTimeout))
+		return t.run(cmds...)
+	}
+	return out, err
+}
+
 // list runs one of tmux's list commands. With no server, lists are empty.
 func list[T any, P fielded[T]](t *tmux, command ...string) ([]T, error) {
-	out, err := t.run(append(command, "-F", t.format(P(new(T)).fields())))
+	out, err := t.query(append(command, "-F", t.format(P(new(T)).fields())))
 	if err != nil {
 		if errors.Is(err, errNoServer) {
 			err = nil

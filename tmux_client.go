@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 )
@@ -215,30 +214,4 @@ func (p *clientPool) close() {
 		<-p.turn
 	default:
 	}
-}
-
-// A privateDir holds this process's links and FIFOs. It is made on first use.
-type privateDir struct {
-	mu  sync.Mutex // guards dir
-	dir string
-}
-
-func (d *privateDir) path() (_ string, err error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if _, err := os.Stat(d.dir); err == nil { // cleaners of /tmp remove old directories
-		return d.dir, nil
-	}
-	temp, err := filepath.Abs(os.TempDir())
-	if err != nil {
-		return "", err
-	}
-	d.dir, err = os.MkdirTemp(temp, fmt.Sprintf("tmux-mcp-%d-", os.Getpid()))
-	return d.dir, err
-}
-
-func (d *privateDir) remove() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	os.RemoveAll(d.dir)
 }

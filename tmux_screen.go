@@ -48,7 +48,7 @@ func captureCmd(paneID string, depth int, flags ...string) cmd {
 
 // capture runs captures of one pane, and returns its state at that instant, with no lines.
 func (t *tmux) capture(paneID string, captures ...cmd) (*view, []string, error) {
-	out, err := t.run(append(captures, cmd{"display-message", "-p", "-t", paneID, t.format(new(view).fields())})...)
+	out, err := t.query(append(captures, cmd{"display-message", "-p", "-t", paneID, t.format(new(view).fields())})...)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -65,8 +65,8 @@ type pane struct {
 	tty, death             string
 }
 
-// deathFormat is empty while a pane lives, then its exit status or signal.
-const deathFormat = "?pane_dead,#{pane_dead_status}/#{pane_dead_signal},"
+// deathFormat is empty while a pane lives, then "STATUS/SIGNAL/" with one of the two.
+const deathFormat = "?pane_dead,#{pane_dead_status}/#{pane_dead_signal}/,"
 
 func (p *pane) fields() []field {
 	return []field{
@@ -88,7 +88,7 @@ func exitCode(death string) *int {
 	if n, err := strconv.Atoi(status); err == nil {
 		return &n
 	}
-	if n, err := strconv.Atoi(signal); err == nil {
+	if n, err := strconv.Atoi(strings.TrimSuffix(signal, "/")); err == nil {
 		n += 128
 		return &n
 	}

@@ -22,7 +22,7 @@ type reading struct {
 	Output    string   `json:"output"`
 
 	paneID   string
-	endsLine bool // the last line of Output is finished
+	lineEnds int  // how many follow Output
 	timedOut bool // though Status does not say so
 }
 
@@ -69,7 +69,7 @@ func (w *wait) until(c *call, limit time.Duration, otherwise string, status func
 		left := limit - time.Since(began)
 		switch w.Status, again = status(); {
 		case w.Status != "":
-		case w.view.dead() && (exitCode(w.view.death) != nil || w.clock.quiet() > 200*time.Millisecond): // its status can lag
+		case w.view.dead():
 			w.Status = "dead"
 		case left <= 0:
 			w.Status, w.timedOut = otherwise, limit > 0
@@ -116,8 +116,8 @@ func (w *wait) finish(c *call) *reading {
 	case w.changed:
 		r.Output, r.Gap = strings.TrimRight(w.scrolled.String()+joinLines(w.live), "\n"), w.gap
 	}
-	if screen := v.screen(); len(screen) > 0 {
-		r.endsLine = v.fullScreen || screen[len(screen)-1].row < v.lines[v.caretLine()].row
+	if r.lineEnds = v.caretLine() - len(withoutBlankTail(v.lines)) + 1; v.fullScreen {
+		r.lineEnds = 1
 	}
 	if w.screenOnly && w.gap == gapLost && r.Status == "timeout" {
 		r.Gap = w.gap

@@ -98,7 +98,7 @@ func (j *job) readToEnd(a *app) (code *int, note string) {
 			return nil, noteNested
 		case j.leaves != nil:
 			return j.leaves, ""
-		case !alive(j.at.pid) || !alive(j.pane.pid):
+		case !alive(j.at.pid) || j.tty.hungUp():
 			return j.lastStatus(a), noteNoShell
 		case !errors.Is(err, os.ErrDeadlineExceeded):
 			return j.awaitPromptBlind(a)

@@ -24,6 +24,7 @@ type transcript struct {
 	row  int     // the caret, in open
 	col  int
 
+	written   bool // the caret got where it is by writing
 	returned  bool // a CR came, and text that follows it starts the line over
 	erased    bool // and the rest of the row was erased after it
 	raised    bool // the caret has moved up since the lines were opened
@@ -125,7 +126,7 @@ func (t *transcript) control(c byte) {
 		}
 	case '\b':
 		t.edit()
-		t.col = max(0, t.col-1)
+		t.setColumn(max(0, t.col-1))
 	}
 }
 
@@ -180,7 +181,7 @@ func (t *transcript) csi(params string, final byte) {
 		t.move(n)
 	case 'C':
 		t.edit()
-		t.toColumn(t.col%t.width + n)
+		t.toColumn(t.col - t.rowStart() + n)
 	case 'D':
 		t.edit()
 		t.toColumn(t.col - t.rowStart() - n)
@@ -211,7 +212,8 @@ func (t *transcript) csi(params string, final byte) {
 	case 'u':
 		if t.elsewhere = false; t.saved != nil {
 			t.toLine(t.saved.line)
-			t.col, t.saved = t.saved.col, nil
+			t.setColumn(t.saved.col)
+			t.saved = nil
 		}
 	}
 	if final == 'E' || final == 'F' {
@@ -223,7 +225,7 @@ func (t *transcript) csi(params string, final byte) {
 func (t *transcript) edit() {
 	if t.open == nil {
 		t.open, t.row = []cells{t.pop()}, 0
-		if t.col = len(t.open[0]); t.returned {
+		if t.col, t.written = len(t.open[0]), true; t.returned {
 			t.toColumn(0)
 		}
 	}
@@ -273,7 +275,7 @@ func (t *transcript) put(char string, r rune) {
 		}
 	}
 	t.open[t.row], t.col = t.open[t.row].put(t.col, char, r)
-	if t.col > 2*maxEditable && t.row == len(t.open)-1 && t.col == len(t.open[t.row]) {
+	if t.written = true; t.col > 2*maxEditable && t.row == len(t.open)-1 && t.col == len(t.open[t.row]) {
 		t.flush()
 	}
 }
@@ -328,7 +330,7 @@ func (l cells) split(col int) {
 // rowStart returns the column at which the caret's row begins, in a line that
 // wraps. After the last cell of a row is written, the caret stays on that row.
 func (t *transcript) rowStart() int {
-	if t.col > 0 && t.col%t.width == 0 && t.col == len(t.open[t.row]) && !t.erased {
+	if t.written && t.col > 0 && t.col%t.width == 0 {
 		return t.col - t.width
 	}
 	return t.col - t.col%t.width
@@ -336,7 +338,8 @@ func (t *transcript) rowStart() int {
 
 func (t *transcript) lastRow() int { return max(0, len(t.open[t.row])-1) / t.width }
 
-func (t *transcript) toColumn(col int) { t.col = t.rowStart() + min(max(col, 0), t.width-1) }
+func (t *transcript) toColumn(col int)  { t.setColumn(t.rowStart() + min(max(col, 0), t.width-1)) }
+func (t *transcript) setColumn(col int) { t.col, t.written = col, false }
 
 // move goes down n rows of the screen, or up.
 func (t *transcript) move(n int) {
@@ -355,7 +358,7 @@ func (t *transcript) move(n int) {
 		row -= t.lastRow() + 1
 		t.toLine(t.lines + t.row + 1)
 	}
-	t.col = row*t.width + col
+	t.setColumn(row*t.width + col)
 }
 
 // toLine goes to a line, counted from 0, and reports whether it is within reach.
@@ -389,7 +392,7 @@ func (t *transcript) jump(row, col int) {
 		t.toLine(max(t.top-1, t.lines+len(t.open)-t.height) + min(row, t.height) - 1)
 	}
 	t.edit()
-	t.col = min(max(col-1, 0), t.width-1)
+	t.setColumn(min(max(col-1, 0), t.width-1))
 }
 
 // freshScreen goes on below all the text. A cleared screen is kept, as tmux keeps it in the history.

@@ -45,6 +45,12 @@ func (t tty) mode() (ttyMode, error) {
 	}, err
 }
 
+// hungUp reports whether tmux has closed its side.
+func (t tty) hungUp() bool {
+	_, err := t.mode()
+	return err != nil
+}
+
 func ioctl(fd, request uintptr, arg unsafe.Pointer) error {
 	if _, _, errno := syscall.Syscall(syscall.SYS_IOCTL, fd, request, uintptr(arg)); errno != 0 {
 		return errno

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// useNPM puts the programs in TMUX_MCP_TEST_NPM first on the rig's PATH, and
+// returns that directory. Tests never run a client that the machine's owner uses.
+func (r *rig) useNPM(pkg string) string {
+	dir := os.Getenv("TMUX_MCP_TEST_NPM")
+	if _, err := os.Stat(filepath.Join(dir, "node_modules", pkg)); dir == "" || err != nil {
+		missing(r.t, pkg+" in TMUX_MCP_TEST_NPM")
+	}
+	r.env = append(r.env, "PATH="+dir+"/node_modules/.bin:"+os.Getenv("PATH"),
+		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "GEMINI_CLI_TRUST_WORKSPACE=true")
+	return dir
+}
+
+func TestOfficialClients(t *testing.T) {
+	t.Parallel()
+	for era, pkg := range map[string]string{"legacy": "@modelcontextprotocol/sdk", "modern": "@modelcontextprotocol/client"} {
+		t.Run(era, func(t *testing.T) {
+			r := newRig(t)
+			script, _ := filepath.Abs("testdata/client.cjs")
+			r.env = append(r.env, "NODE_PATH="+r.useNPM(pkg)+"/node_modules")
+			got := r.finish(r.command(need(t, "node"), script, era, product, "-S", r.socket))
+			equal(t, "outcome", got, outcome{Stdout: fmt.Sprintf("tools %d\nexit 3 hello\nprogress\nerror\nresource\nupdated\n", len(toolTable()))})
+		})
+	}
+}
+
+func TestRegister(t *testing.T) {
+	t.Parallel()
+	for client, pkg := range map[string]string{"claude": "@anthropic-ai/claude-code", "codex": "@openai/codex", "gemini": "@google/gemini-cli"} {
+		t.Run(client, func(t *testing.T) {
+			r := newRig(t)
+			r.useNPM(pkg)
+			r.finish(r.command("git", "init", "project"))
+			r.write("project/sub/file", "")
+			register := func(want string, status int, flags ...string) {
+				t.Helper()
+				c := r.product(append([]string{"register", "--client", client}, flags...)...)
+				c.Dir += "/project/sub"
+				got := r.finish(c)
+				matches(t, got.Stdout+got.Stderr, want)
+				equal(t, "status", got.Status, status)
+			}
+			register(`^Added "tmux"`, 0, "--scope", "a b", "--scope", "12")
+			register(`already has "tmux".*"--scope","a b"`, 0, "--scope", "a b", "--scope", "12")
+			register(`different "tmux".*"a b".*--force`, 1, "--read-only")
+			register(`(?s)Replacing.*Added`, 0, "--read-only", "--force")
+			register(`already has.*--read-only`, 0, "--read-only")
+			register(`^Added "all"`, 0, "--global", "--name", "all")
+			register(`already has "all"`, 0, "--global", "--name", "all")
+		})
+	}
+}
+
+func TestRegisterPrints(t *testing.T) {
+	r := newRig(t)
+	self, _ := filepath.EvalSymlinks(product)
+	equal(t, "entry", *decode[clientConfig](t, r.cli("register", "--print", "--tools", "tmux").Stdout).Servers["tmux"], serverEntry{self, []string{"-S", r.socket, "--tools", "tmux"}})
+	r.env = append(r.env, "PATH=/nowhere")
+	matches(t, r.cli("register").Stderr, "claude is not on the PATH")
+
+	temporary := r.write("go-build123/b001/exe/tmux-mcp", "")
+	binary, _ := os.ReadFile(product)
+	os.WriteFile(temporary, binary, 0o700)
+	eventually(t, "the copy to run", func() bool { return r.command(temporary, "--version").Run() == nil })
+	if got := r.finish(r.command(temporary, "register")); got.Status != 1 || !strings.Contains(got.Stderr, "go install") {
+		t.Errorf("under go run: %+v", got)
+	}
+}
