@@ -6,7 +6,6 @@ import (
 	"flag"
 	"os"
 	"os/signal"
-	"reflect"
 	"syscall"
 	"time"
 )
@@ -21,11 +20,9 @@ type tui struct {
 	console *console
 	updates chan func()
 
-	sessions     []session
-	agents       []agent
-	relistPanes  chan struct{} // these two cut the pause before a listing short
-	relistAgents chan struct{}
-	listed       time.Time // when they last did
+	listing
+	relist chan struct{} // cuts the pause before the next listing short
+	listed time.Time     // when it last did
 
 	menu     *menu // the left side: one of the next three
 	tree     menu
@@ -47,7 +44,7 @@ type tui struct {
 	helping    bool
 	helpTop    int
 	notice     notice // lasts until the next key
-	trouble    error  // lasts until tmux answers again
+	trouble    error  // lasts until a listing succeeds
 }
 
 func runTUI(opts *options, words []string) error {
@@ -72,7 +69,7 @@ func runTUI(opts *options, words []string) error {
 func newTUI(a *app) *tui {
 	u := &tui{app: a, console: &console{colors: os.Getenv("NO_COLOR") == ""},
 		updates: make(chan func(), 16), folded: map[string]bool{},
-		relistPanes: make(chan struct{}, 1), relistAgents: make(chan struct{}, 1)}
+		relist: make(chan struct{}, 1)}
 	u.ctx, u.quit = signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	if u.menu = &u.tree; a.opts.group == "agents" {
 		u.menu = &u.roster
@@ -89,12 +86,7 @@ func (u *tui) run() error {
 	}
 	defer u.console.leave()
 	u.spawn(u.readKeys)
-	if u.offers("list-sessions") == nil {
-		u.spawn(u.listPanes)
-	}
-	if u.offers("list-agents") == nil {
-		u.spawn(u.listAgents)
-	}
+	u.spawn(u.keepListing)
 	for u.ctx.Err() == nil {
 		if len(u.updates) == 0 {
 			u.followPane()
@@ -155,61 +147,5 @@ func (u *tui) post(ctx context.Context, update func()) {
 			update()
 		}
 	}:
-	}
-}
-
-// offers says why the flags withhold a tool, if they do. No tool is always on offer.
-func (u *tui) offers(tool string) error {
-	if tool == "" {
-		return nil
-	}
-	_, err := u.app.tool(tool)
-	return err
-}
-
-// fetch calls a tool that reads, and returns its whole reply.
-func fetch[R reply](ctx context.Context, u *tui, tool string, args any) (R, error) {
-	answer, err := u.app.invokeFor(ctx, true, tool, args)
-	r, _ := answer.(R)
-	return r, err
-}
-
-// refresh lists panes and agents again now.
-func (u *tui) refresh() {
-	u.listed = time.Now()
-	signalOnce(u.relistPanes)
-	signalOnce(u.relistAgents)
-}
-
-// grow makes the menus from the listings. Each shows something of the other's.
-func (u *tui) grow() {
-	u.growTree()
-	u.growRoster()
-}
-
-// nap is a sleep that wake can cut short.
-func nap(ctx context.Context, d time.Duration, wake <-chan struct{}) error {
-	select {
-	case <-wake:
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
-}
-
-// keepReading posts each outcome of read that differs from the last, until pause
-// fails. Posting nothing else is what keeps an idle screen from being drawn.
-func keepReading[T any](ctx context.Context, u *tui, read func() (T, error), pause func(changed bool) error, take func(T, error)) {
-	var last []any
-	for {
-		value, err := read()
-		changed := !reflect.DeepEqual(last, []any{value, err})
-		if changed {
-			last = []any{value, err}
-			u.post(ctx, func() { take(value, err) })
-		}
-		if pause(changed) != nil {
-			return
-		}
 	}
 }

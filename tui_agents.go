@@ -23,20 +23,6 @@ type conversation struct {
 	err   error
 }
 
-func (u *tui) listAgents() {
-	keepReading(u.ctx, u, func() ([]agent, error) {
-		r, err := fetch[agentReply](u.ctx, u, "list-agents", listAgentsArgs{})
-		return r.agents, err
-	}, func(bool) error { return nap(u.ctx, listPause, u.relistAgents) }, func(agents []agent, err error) {
-		if err != nil {
-			u.complain(err)
-			return
-		}
-		u.agents = agents
-		u.grow()
-	})
-}
-
 // growRoster makes the entries of the agents view.
 func (u *tui) growRoster() {
 	var entries []entry
@@ -54,10 +40,20 @@ func (u *tui) growRoster() {
 		}
 		entries = append(entries, e)
 		if a.Status == "blocked" && a.Detail != "" {
-			entries = append(entries, entry{left: alertStyle.of("   " + clipTo(strings.Join(strings.Fields(a.Detail), " "), 200))})
+			entries = append(entries, entry{left: alertStyle.of("   " + clipTo(gist(a.Detail), 200))})
 		}
 	}
 	u.roster.fill(entries)
+}
+
+// gist picks the question out of what a blocked agent asks, which may be a whole screen.
+func gist(detail string) string {
+	for _, l := range slices.Backward(strings.Split(detail, "\n")) {
+		if strings.Contains(l, "?") {
+			return strings.TrimSpace(l)
+		}
+	}
+	return strings.Join(strings.Fields(detail), " ")
 }
 
 // agentIn returns the agent that a pane holds, or the zero one.
@@ -120,7 +116,7 @@ func (u *tui) followAgent() {
 			v.queue = slices.DeleteFunc(slices.Clone(lists[1]), func(t task) bool { return t.Agent != e.agent.Name && t.Agent != "" })
 			slices.SortStableFunc(v.queue, func(a, b task) int { return cmp.Compare(b.Priority, a.Priority) })
 			v.err = err
-			signalOnce(u.relistAgents) // its status has changed with its tasks
+			u.refresh() // its status has changed with its tasks
 		})
 	})
 }

@@ -88,7 +88,7 @@ func (u *tui) emptiness() (title, text string) {
 	case u.menu == &u.roster:
 		return "No agents", "They show here once create-agent starts them."
 	case u.trouble != nil:
-		return "Cannot read tmux", "Still trying."
+		return "Nothing to show", "Still trying."
 	case u.sessions == nil:
 		return "", "" // the first listing is on its way
 	case u.app.opts.scope != nil:

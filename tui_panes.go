@@ -8,31 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 )
-
-// tmux announces no changes to a plain client, so the tree is listed over and
-// over. A listing costs tmux time for each pane, so more panes mean fewer listings.
-const (
-	listPause        = time.Second
-	listPausePerPane = 25 * time.Millisecond
-)
-
-func (u *tui) listPanes() {
-	var panes int
-	keepReading(u.ctx, u, func() ([]session, error) {
-		r, err := fetch[record[[]session]](u.ctx, u, "list-sessions", listSessionsArgs{Detail: true})
-		panes = len(panesOf(r.value))
-		return r.value, err
-	}, func(bool) error {
-		return nap(u.ctx, max(listPause, time.Duration(panes)*listPausePerPane), u.relistPanes)
-	}, func(sessions []session, err error) {
-		if u.trouble = err; err == nil {
-			u.sessions = sessions
-			u.grow()
-		}
-	})
-}
 
 // reveal selects a pane in the tree, now or once it is listed.
 func (u *tui) reveal(paneID string) {

@@ -128,7 +128,7 @@ func TestTUIScrollsBack(t *testing.T) {
 	d.press("PageUp", "K", "K", "K", "K")
 	d.shows(`row 1\.`, "scrolled back")
 	d.press("Escape")
-	lacks(t, d.shows(`row 60\.`), "scrolled back")
+	d.shows(`row 60\.`, "80×24")
 }
 
 func TestTUIPicksUpAServer(t *testing.T) {
