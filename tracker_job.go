@@ -190,12 +190,14 @@ func (j *job) wantsInput(since time.Time) bool {
 	if j.fullScreen() {
 		return true
 	}
-	if time.Since(j.lastSeen) < inputDelay {
-		return false
-	}
-	mode, err := j.tty.mode()
-	reader, known := j.tty.hasReader()
-	last := j.lastLine()
+	return time.Since(j.lastSeen) >= inputDelay && j.tty.awaitsInput(j.lastLine())
+}
+
+// awaitsInput reports whether a program that fell silent after the unfinished
+// line last is waiting for someone to type.
+func (t tty) awaitsInput(last string) bool {
+	mode, err := t.mode()
+	reader, known := t.hasReader()
 	switch {
 	case err != nil:
 		return false
