@@ -1,6 +1,14 @@
 package main
 
-import "time"
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+)
 
 // An agent is what a reply says of one.
 type agent struct {
@@ -32,6 +40,14 @@ type task struct {
 	Note       string    `json:"note,omitzero"` // what holds it up, or what the reply left out
 }
 
+// saved is the reply of save-state.
+type saved struct {
+	Path   string `json:"path"`
+	Team   string `json:"team"`
+	Agents int    `json:"agents"`
+	Tasks  int    `json:"tasks"`
+}
+
 // An agentReply is the reply of every tool that returns agents.
 type agentReply struct {
 	agents []agent
@@ -41,9 +57,11 @@ type agentReply struct {
 
 // A taskReply is the reply of every tool that returns tasks.
 type taskReply struct {
-	tasks  []task
-	single bool
-	exit   exitStatus
+	tasks   []task
+	single  bool
+	whole   bool // a person is shown the responses, not a table,
+	prompts bool // and the prompts too
+	exit    exitStatus
 }
 
 func oneOrAll[T any](records []T, single bool) []byte {
@@ -60,3 +78,144 @@ func (r agentReply) status() exitStatus           { return r.exit }
 func (r taskReply) text() string                 { return string(oneOrAll(r.tasks, r.single)) }
 func (r taskReply) MarshalJSON() ([]byte, error) { return oneOrAll(r.tasks, r.single), nil }
 func (r taskReply) status() exitStatus           { return r.exit }
+
+func (r agentReply) anyDead() bool {
+	return slices.ContainsFunc(r.agents, func(g agent) bool { return g.Status == agentDead })
+}
+
+// leastText is how much of each text a reply keeps, however many records it has.
+const leastText = 80
+
+// fitRecords cuts the texts in records to the greatest length at which their JSON
+// takes at most size bytes. cut returns a record with its texts cut to n.
+func fitRecords[T any](records []T, size int, cut func(record T, n int) T) []T {
+	cutAll := func(n int) []T {
+		shorter := make([]T, len(records))
+		for i, r := range records {
+			shorter[i] = cut(r, n)
+		}
+		return shorter
+	}
+	over := func(n int) bool { return len(compactJSON(cutAll(n))) > size }
+	if !over(size) {
+		return cutAll(size)
+	}
+	return cutAll(leastText + sort.Search(size-leastText, func(n int) bool { return over(leastText + n + 1) }))
+}
+
+// fitTasks caps a reply for an assistant. Tasks that it did not name may be left out, oldest first.
+func (c *call) fitTasks(r taskReply, size int, mayDrop bool) taskReply {
+	if c.person {
+		return r
+	}
+	cut := func(k task, n int) task {
+		var lost []string
+		for _, text := range []struct {
+			name  string
+			value *string
+			room  int
+		}{{"prompt", &k.Prompt, n}, {"response", &k.Response, n}, {"error", &k.Error, n}} {
+			if text.name == "prompt" && len(k.Prompt)+len(k.Response) > n { // the caller knows what it asked
+				text.room = max(leastText, n-len(k.Response))
+			}
+			if kept := head(*text.value, text.room); len(*text.value) > len(kept)+leastText {
+				lost = append(lost, fmt.Sprintf("%d bytes of %s", len(*text.value)-len(kept), text.name))
+				*text.value = kept + "…"
+			}
+		}
+		if lost != nil {
+			k.Note = strings.TrimPrefix(k.Note+"; "+strings.Join(lost, ", ")+" left out: list-tasks with only this ID in ids gives it whole", "; ")
+		}
+		return k
+	}
+	const dropped = "earlier tasks were left out: list-tasks finds them by agent, status, topic or ids, or with last. "
+	first := len(r.tasks)
+	for room := size - len(dropped) - 16; first > 0; first-- {
+		if room -= len(compactJSON(cut(r.tasks[first-1], leastText))) + 1; room < 0 && mayDrop {
+			break
+		}
+	}
+	if r.tasks = fitRecords(r.tasks[first:], size-len(dropped)-16, cut); first > 0 && len(r.tasks) > 0 {
+		r.tasks[0].Note = strings.TrimSpace(dropped + r.tasks[0].Note)
+	}
+	return r
+}
+
+// fitAgents caps a reply for an assistant.
+func (c *call) fitAgents(r agentReply) agentReply {
+	if c.person {
+		return r
+	}
+	r.agents = fitRecords(r.agents, replyCap, func(g agent, n int) agent {
+		cut := func(text string) string {
+			if len(text) <= n+leastText {
+				return text
+			}
+			return head(text, n) + "… [the rest left out: the command line shows it]"
+		}
+		g.Role, g.Detail, g.Metadata = cut(g.Role), cut(g.Detail), maps.Clone(g.Metadata)
+		for key, value := range g.Metadata {
+			g.Metadata[key] = cut(value)
+		}
+		return g
+	})
+	return r
+}
+
+func (r agentReply) print() {
+	type row struct {
+		Name     string `json:"name"`
+		Team     string `json:"team"`
+		Role     string `json:"role,omitzero"`
+		Status   string `json:"status"`
+		Pane     string `json:"pane"`
+		Pending  int    `json:"pending"`
+		Topics   string `json:"topics,omitzero"`
+		Metadata string `json:"metadata,omitzero"`
+		Detail   string `json:"detail,omitzero"`
+	}
+	var rows []row
+	for _, g := range r.agents {
+		var pairs []string
+		for _, key := range slices.Sorted(maps.Keys(g.Metadata)) {
+			pairs = append(pairs, key+"="+g.Metadata[key])
+		}
+		rows = append(rows, row{g.Name, g.Team, g.Role, g.Status, g.PaneID, g.Pending, strings.Join(g.Topics, ","), strings.Join(pairs, ","), g.Detail})
+	}
+	printTable(reflect.ValueOf(rows))
+}
+
+// print shows responses to one who waited for them, and otherwise a table.
+func (r taskReply) print() {
+	type row struct {
+		ID       string `json:"id"`
+		Agent    string `json:"agent"`
+		From     string `json:"from"`
+		Status   string `json:"status"`
+		Priority int    `json:"priority,omitzero"`
+		Topic    string `json:"topic,omitzero"`
+		Created  string `json:"created"`
+		Prompt   string `json:"prompt"`
+		Response string `json:"response,omitzero"`
+		Problem  string `json:"problem,omitzero"`
+	}
+	var rows []row
+	for _, k := range r.tasks {
+		if !r.whole {
+			rows = append(rows, row{k.ID, k.Agent, k.From, k.Status, k.Priority, k.Topic, k.CreatedAt.Local().Format(time.DateTime),
+				clipTo(k.Prompt, 50), clipTo(k.Response, 50), clipTo(k.Error+k.Note, 100)})
+			continue
+		}
+		if !r.single {
+			fmt.Printf("== %s %s: %s ==\n", k.ID, harmless(k.Agent), k.Status)
+		}
+		if r.prompts {
+			fmt.Printf("%s\n--- Response ---\n", harmless(k.Prompt))
+		}
+		printLines(harmless(k.Response))
+		if k.Status != taskCompleted {
+			remark(harmless(strings.TrimSuffix(fmt.Sprintf("the task %s is %s: %s", k.ID, k.Status, k.Error+k.Note), ": ")))
+		}
+	}
+	printTable(reflect.ValueOf(rows))
+}

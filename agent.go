@@ -1,0 +1,353 @@
+package main
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+const (
+	agentStarting = "starting"
+	agentIdle     = "idle"
+	agentBusy     = "busy"
+	agentBlocked  = "blocked"
+	agentDead     = "dead"
+)
+
+// Turns cost money, so agents cannot multiply themselves or their work without end.
+const (
+	maxAgents   = 64
+	maxLevel    = 3
+	maxBegotten = 50
+)
+
+const (
+	fromOutside = "user"     // the sender of a task that no agent sent
+	fromUs      = "tmux-mcp" // and of a notice to a supervisor
+	whenKilled  = "killed by kill-agent"
+
+	// agentEnv tells a tmux-mcp that an agent starts by itself which agent that is.
+	agentEnv = "TMUX_MCP_AGENT"
+)
+
+// An agentSpec is what starts an agent again as it was.
+type agentSpec struct {
+	Name         string            `json:"name"`
+	Role         string            `json:"role,omitzero"`
+	Instructions string            `json:"instructions,omitzero"`
+	Metadata     map[string]string `json:"metadata,omitempty"`
+	Window       string            `json:"window,omitzero"`
+	Directory    string            `json:"directory"`
+	Command      string            `json:"command"`
+	Ready        string            `json:"ready,omitzero"`
+	Supervisor   bool              `json:"supervisor,omitzero"`
+	Topics       []string          `json:"topics,omitempty"`
+	Level        int               `json:"level,omitzero"` // how many agents stand between it and a person
+	Conversation conversationRef   `json:"conversation,omitzero"`
+}
+
+// A conversationRef is what a program needs to carry on where it was.
+type conversationRef struct {
+	ID         string `json:"id"`
+	Transcript string `json:"transcript"`
+}
+
+// An agentRecord is an agent in team.json.
+type agentRecord struct {
+	agentSpec
+	condition
+	Run        string   `json:"run"`                  // random, and new at each start
+	Socket     string   `json:"socket,omitzero"`      // the tmux flags that it was started with
+	WaitingFor []string `json:"waitingFor,omitempty"` // tasks
+	Root       string   `json:"root,omitzero"`        // what it begets outside any task counts against this one
+}
+
+// A condition is an agent's status. Having a task in progress is not recorded
+// here, which saves two writes a turn.
+type condition struct {
+	Status string `json:"status"`
+	Detail string `json:"detail,omitzero"`
+}
+
+func (g *agentRecord) live() bool { return g.Status != agentDead }
+
+func (g *agentSpec) hasSkill(skill string) bool {
+	return skill == "" || g.Role == skill || slices.Contains(slices.Collect(maps.Values(g.Metadata)), skill)
+}
+
+// isName reports whether text is safe as the name of a file and of a tmux session.
+func isName(text string) bool {
+	return text != "" && len(text) <= 64 && text[0] != '-' && !strings.ContainsFunc(text, notInName)
+}
+
+func notInName(r rune) bool {
+	return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) && r != '-' && r != '_'
+}
+
+func checkNamed(what, name string) error {
+	if !isName(name) {
+		return usagef("%s is not a valid %s: use up to 64 letters, digits, _ and -, with no - first", clip(name), what)
+	}
+	return nil
+}
+
+func (g *agentSpec) check() error {
+	_, err := compile("ready", g.Ready)
+	switch {
+	case g.Name == fromOutside || g.Name == fromUs:
+		return usagef("the agent name %s is reserved for the from of tasks; choose another", clip(g.Name))
+	case strings.TrimSpace(g.Command) == "" || g.Directory == "":
+		return usagef("the agent %s needs a command and a directory", clip(g.Name))
+	case len(g.Command) > 100_000:
+		return usagef("command is over the limit of 100,000 bytes")
+	case g.Level < 0 || g.Level >= maxLevel:
+		return fmt.Errorf("agents that create agents stop at %d levels, which is the limit; give the work to an existing agent", maxLevel)
+	}
+	return cmp.Or(checkNamed("agent name", g.Name), checkName(g.Window), err)
+}
+
+func checkAgents(agents []*agentRecord) error {
+	names := map[string]bool{}
+	for _, g := range agents {
+		if g == nil {
+			return errors.New("an agent is null")
+		}
+		if err := g.check(); err != nil {
+			return err
+		}
+		known := slices.Contains([]string{agentStarting, agentIdle, agentBusy, agentBlocked, agentDead}, g.Status)
+		if !known || g.Run != "" && !isName(g.Run) || names[g.Name] {
+			return fmt.Errorf("the agent %s comes twice, or has an unknown status or run", g.Name)
+		}
+		names[g.Name] = true
+	}
+	return nil
+}
+
+func (o *options) teamsDir() (string, error) {
+	dir, err := absPath(cmp.Or(o.state, "~/.local/state/tmux-mcp"))
+	if err != nil {
+		return "", fmt.Errorf("cannot find the state: %w; give --state", err)
+	}
+	return filepath.Join(dir, "teams"), nil
+}
+
+// identity returns the agent that this process works for, if any.
+func (a *app) identity() (team, name string) {
+	if team, name, ok := strings.Cut(a.opts.agent, "/"); ok {
+		return team, name
+	}
+	teamDir, name := filepath.Split(os.Getenv(agentEnv))
+	if dir, _ := a.opts.teamsDir(); name != "" && dir == filepath.Dir(filepath.Clean(teamDir)) {
+		return filepath.Base(teamDir), name
+	}
+	return "", ""
+}
+
+// openTeam is the only way to a team, so the scope is enforced here.
+func (a *app) openTeam(name string) (*store, error) {
+	own, self := a.identity()
+	if own != "" && name != "" && name != own {
+		return nil, fmt.Errorf("you are the agent %s of the team %s, and can work in no other; leave team out", self, own)
+	}
+	if name = cmp.Or(name, own); name == "" {
+		name = a.defaultTeam()
+	}
+	dir, err := a.opts.teamsDir()
+	if err := cmp.Or(checkNamed("team name", name), err); err != nil {
+		return nil, err
+	}
+	if own == "" && !a.seesTeam(name) {
+		return nil, fmt.Errorf("the team %s is outside the scope, which is %s; give one of those as team", name, someOf(a.opts.scope))
+	}
+	return &store{name: name, dir: filepath.Join(dir, name), self: self, readOnly: a.opts.readOnly}, nil
+}
+
+func (a *app) seesTeam(name string) bool {
+	if a.inScope("", name) {
+		return true
+	}
+	sessions, _ := a.sessions() // the scope may give its ID
+	return slices.ContainsFunc(sessions, func(s session) bool { return s.Name == name })
+}
+
+// defaultTeam is the project's, unless the scope hides that and names another.
+func (a *app) defaultTeam() string {
+	name := projectTeam()
+	if at := slices.IndexFunc(a.opts.scope, isName); at >= 0 && !a.seesTeam(name) {
+		return a.opts.scope[at]
+	}
+	return name
+}
+
+// projectTeam names a team after the git root, or else the working directory.
+func projectTeam() string {
+	root, _ := os.Getwd()
+	if real, err := filepath.EvalSymlinks(root); err == nil {
+		root = real
+	}
+	for dir := root; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+			root = dir
+			break
+		}
+	}
+	base := strings.Join(strings.FieldsFunc(head(filepath.Base(root), 40), notInName), "-")
+	sum := sha256.Sum256([]byte(root)) // two projects may share a name
+	return fmt.Sprintf("%s-%x", cmp.Or(strings.TrimLeft(base, "-"), "team"), sum[:3])
+}
+
+// teamNames lists the teams that can be seen.
+func (a *app) teamNames() (names []string, err error) {
+	if own, _ := a.identity(); own != "" {
+		return []string{own}, nil
+	}
+	dir, err := a.opts.teamsDir()
+	if err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("cannot read the state: %w; check --state", err)
+	}
+	for _, e := range entries {
+		if !e.Type().IsRegular() && isName(e.Name()) && a.seesTeam(e.Name()) {
+			names = append(names, e.Name())
+		}
+	}
+	return names, nil
+}
+
+// member returns the agent with that name, or nil.
+func (t *team) member(name string) *agentRecord {
+	if at := slices.IndexFunc(t.agents, func(g *agentRecord) bool { return g.Name == name }); at >= 0 {
+		return t.agents[at]
+	}
+	return nil
+}
+
+// agent is member for a name that a caller gave.
+func (t *team) agent(name string) (*agentRecord, error) {
+	if g := t.member(name); g != nil {
+		return g, nil
+	}
+	if len(t.agents) == 0 {
+		return nil, fmt.Errorf("the agent %s was not found: the team %s has none; create-agent makes one, and list-agents shows other teams", clip(name), t.name)
+	}
+	var names []string
+	for _, g := range t.agents {
+		names = append(names, g.Name)
+	}
+	return nil, fmt.Errorf("the agent %s was not found; the team %s has %s", clip(name), t.name, someOf(names))
+}
+
+// liveAgents returns those that are alive and pass a test.
+func (t *team) liveAgents(ok func(*agentRecord) bool) []*agentRecord {
+	return slices.DeleteFunc(slices.Clone(t.agents), func(g *agentRecord) bool { return !g.live() || !ok(g) })
+}
+
+func everyAgent(*agentRecord) bool { return true }
+
+// enrol adds an agent that is about to start, in place of a dead one of that name.
+func (t *team) enrol(spec agentSpec, socket string) (*agentRecord, error) {
+	if creator := t.member(t.self); creator != nil {
+		spec.Level = max(spec.Level, creator.Level+1)
+	}
+	g := t.member(spec.Name)
+	switch err := spec.check(); {
+	case err != nil:
+		return nil, err
+	case g != nil && g.live():
+		return nil, fmt.Errorf("the agent %s already exists in the team %s; use it, choose another name, or kill-agent it first", g.Name, t.name)
+	case len(t.liveAgents(everyAgent)) >= maxAgents:
+		return nil, fmt.Errorf("the team %s would have over %d agents, which is the limit; kill-agent one first", t.name, maxAgents)
+	case g == nil:
+		g = new(agentRecord)
+		t.agents = append(t.agents, g)
+	}
+	*g = agentRecord{agentSpec: spec, condition: condition{Status: agentStarting}, Run: randomID(16), Socket: socket}
+	t.agentsChanged = true
+	return g, nil
+}
+
+// setCondition records a live agent's status.
+func (t *team) setCondition(g *agentRecord, now condition) {
+	if g.condition == now {
+		return
+	}
+	if now.Status == agentBlocked && g.Status != agentBlocked {
+		t.tellSupervisors(g, t.current(g.Name), "is blocked, and needs a person in its pane: "+now.Detail)
+	}
+	g.condition, t.agentsChanged = now, true
+}
+
+// bury records an agent's death, which fails the task that it was running.
+func (t *team) bury(g *agentRecord, why string) {
+	g.condition, g.WaitingFor, t.agentsChanged = condition{agentDead, why}, nil, true
+	k := t.current(g.Name)
+	if k != nil {
+		t.finish(k, ending{status: taskFailed, problem: "its agent died: " + why})
+	}
+	t.tellSupervisors(g, k, "died, and is dead until load-state restarts it: "+why)
+	t.endedRuns = append(t.endedRuns, g.Run)
+}
+
+// dismiss kills an agent, which its runner will see, or takes one that has been killed off the team.
+func (t *team) dismiss(g *agentRecord) {
+	for _, k := range append(t.inProgress(), t.queue()...) {
+		if k.Agent == g.Name {
+			t.cancel(t.task(k.ID), "its agent was killed")
+		}
+	}
+	switch t.agentsChanged = true; {
+	case g.live():
+		t.bury(g, whenKilled)
+	case g.Detail == whenKilled:
+		t.agents = slices.DeleteFunc(t.agents, func(other *agentRecord) bool { return other == g })
+	default:
+		g.Detail = whenKilled
+	}
+}
+
+// noticeDeaths buries the agents whose runners could not say that they were ending.
+func (t *team) noticeDeaths() {
+	gone := t.liveAgents(func(g *agentRecord) bool { return !t.running(g.Run) })
+	for _, g := range gone {
+		g.Status = agentDead // so that none is told of another
+	}
+	for _, g := range gone {
+		t.bury(g, "its runner is gone: it was killed, or tmux or the machine went down")
+	}
+}
+
+// tellSupervisors queues a notice of what has happened to g, in the course of a task if any.
+func (t *team) tellSupervisors(g *agentRecord, during *taskRecord, what string) {
+	text := "The agent " + g.Name + " " + clipTo(what, 1500)
+	if during != nil {
+		text += "\nThat concerns the task " + during.ID + "."
+	}
+	for _, s := range t.liveAgents(func(s *agentRecord) bool { return s.Supervisor && s != g }) {
+		notice := &taskRecord{task: task{Agent: s.Name, From: fromUs, Prompt: text}}
+		if during == nil || t.charge(during.root(), notice) == nil {
+			t.enqueue(notice)
+		}
+	}
+}
+
+// harmless drops the characters that could drive a terminal.
+func harmless(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return -1
+		}
+		return r
+	}, text)
+}

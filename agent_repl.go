@@ -1,0 +1,268 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A repl drives any program that shows a prompt when it is ready for input.
+type repl struct {
+	*runner
+	ready *regexp.Regexp
+
+	// What its prompts are like, learned from the first, keeps output that happens
+	// to match from passing for one.
+	known   bool
+	ownLine bool // a newline follows the prompt
+	listens bool // at the prompt, the terminal shows that it is being read
+	mode    ttyMode
+
+	prompt string // the latest
+	last   condition
+	looked time.Time
+	shown  string // the screen, and since when
+	since  time.Time
+}
+
+func (p *repl) setUp() (_ []string, err error) {
+	p.ready, err = compile("ready", p.spec.Ready)
+	if p.ready == nil && err == nil {
+		err = errors.New("it has no ready pattern")
+	}
+	return nil, err
+}
+
+// listening reports whether the program may be reading the terminal.
+func (p *repl) listening() bool {
+	mode, _ := p.tty.mode()
+	reader, _ := p.tty.hasReader()
+	return reader || !mode.cooked
+}
+
+// isPrompt reports whether text ends at a prompt, and returns what comes before that.
+func (p *repl) isPrompt(text string) (before string, ok bool) {
+	text, ownLine := strings.CutSuffix(text, "\n")
+	if p.known && (ownLine != p.ownLine || p.listens && !p.listening()) {
+		return "", false
+	}
+	start := strings.LastIndexByte(text, '\n') + 1
+	l := strings.TrimRight(text[start:], " ")
+	if at := start + len(l) - len(p.prompt); p.prompt != "" && strings.HasSuffix(l, p.prompt) && (at == start || p.listens || p.matches(l)) {
+		return text[:at], true // output may have left its line unfinished
+	}
+	return text[:start], p.matches(l)
+}
+
+// matches allows for the space after a prompt, which a screen does not keep.
+func (p *repl) matches(l string) bool {
+	l = l[max(0, len(l)-4096):]
+	return l != "" && (p.ready.MatchString(l) || p.ready.MatchString(l+" "))
+}
+
+// upToCaret returns the line that the caret is on, or the one above if that is blank.
+func upToCaret(v *view) string {
+	at := v.caretLine()
+	if left, _ := v.aroundCaret(); left != "" || at == 0 {
+		return left
+	}
+	return v.lines[at-1].text + "\n"
+}
+
+// displaced reports whether the program is at a prompt that later output, as from
+// a background job, has pushed up the screen.
+func (p *repl) displaced(screen, text string, quiet time.Duration) bool {
+	mode, _ := p.tty.mode()
+	return quiet > time.Second && p.listens && !p.ownLine && mode == p.mode && p.listening() &&
+		strings.HasSuffix(text, "\n") && strings.Contains(screen, p.prompt)
+}
+
+func (p *repl) condition(sure bool) condition {
+	if sure || p.last.Status != agentIdle || p.silence() < time.Since(p.looked) {
+		p.looked = time.Now()
+		p.last = p.look()
+	}
+	return p.last
+}
+
+func (p *repl) look() condition {
+	v, err := p.tmux.look(p.pane, 0)
+	if err != nil {
+		return condition{Status: agentBusy}
+	}
+	if screen := joinLines(v.screen()); screen != p.shown || p.since.IsZero() {
+		p.shown, p.since = screen, time.Now()
+	}
+	text, quiet := upToCaret(v), time.Since(p.since)
+	_, ready := p.isPrompt(text)
+	l := strings.TrimRight(text, " \n")
+	stuck := quiet > 2*time.Second && (p.asks(text) || p.shown != "" && p.listening() && (!p.known || strings.HasPrefix(l, p.prompt)))
+	switch {
+	case !p.known && ready && quiet > 10*time.Millisecond:
+		p.known, p.ownLine, p.listens, p.prompt = true, strings.HasSuffix(text, "\n"), p.listening(), l
+		p.mode, _ = p.tty.mode()
+		if p.spec.Instructions != "" {
+			p.instruct()
+			return p.look()
+		}
+	case p.known && (ready && strings.HasSuffix(l, p.prompt) || p.displaced(p.shown, text, quiet)):
+	case p.known && ready && !strings.HasPrefix(l, p.prompt): // a new prompt, not someone typing at the old
+		p.prompt = l
+	case stuck || !p.known && time.Since(p.began) > startPatience:
+		return condition{agentBlocked, fmt.Sprintf("it is not at an empty prompt that matches %s: %s", clip(p.spec.Ready), p.screen(500))}
+	case !p.known:
+		return condition{Status: agentStarting}
+	default:
+		return condition{Status: agentBusy}
+	}
+	return condition{Status: agentIdle}
+}
+
+// instruct enters the standing prompt, since such a program has no other place for it.
+func (p *repl) instruct() {
+	ctx, cancel := context.WithTimeout(context.Background(), startPatience)
+	defer cancel()
+	p.enter(ctx, p.spec.Instructions)
+	p.ask("")
+}
+
+// asks reports whether the program, silent after text, waits for an answer.
+func (p *repl) asks(text string) bool {
+	l := text[max(strings.LastIndexByte(text, '\n')+1, len(text)-1000):]
+	return (question().MatchString(l) || promptEnd().MatchString(l)) && p.tty.awaitsInput(l)
+}
+
+// asComment quotes what the sender did not write, so that a shell or an interpreter does not run it.
+func asComment(label, text string) string {
+	quoted := strconv.Quote(text)
+	return " # " + label + ": '" + strings.NewReplacer(`\\`, `\\`, `\"`, `"`, `'`, `\x27`).Replace(quoted[1:len(quoted)-1]) + "'"
+}
+
+func (p *repl) turn(ctx context.Context, k task, after []task) ending {
+	text := strings.TrimSuffix(typable(k.Prompt), "\n")
+	if k.From == fromUs {
+		text = asComment("notice", k.Prompt)[1:]
+	}
+	if after != nil && (strings.Contains(text, "\n") || strings.HasSuffix(text, `\`)) {
+		text += "\n" // the last line may end a here-document
+	}
+	for _, before := range after {
+		text += asComment("response to "+before.ID, before.Response)
+	}
+	response, err := p.enter(ctx, text)
+	if err != nil && context.Cause(ctx) == errInterrupt {
+		p.tmux.paste(p.pane, "\x03")
+		sleep(context.Background(), 50*time.Millisecond) // or the old prompt could pass for the next
+	}
+	p.last = condition{Status: agentBusy}
+	if err != nil {
+		return ending{taskFailed, response, err.Error()}
+	}
+	return ending{status: taskCompleted, response: response}
+}
+
+// enter types text a line at a time, since a prompt may follow each, and returns what the program printed.
+func (p *repl) enter(ctx context.Context, text string) (string, error) {
+	lines := strings.Split(typable(text), "\n")
+	mode, _ := p.tty.mode()
+	for _, l := range lines {
+		if mode.cooked && len(l) > maxCookedLine {
+			return "", fmt.Errorf("it was not delivered: this program's terminal takes lines of up to %d bytes, and one has %d; put the text in a file", maxCookedLine, len(l))
+		}
+	}
+	tap, _, err := p.tmux.openTap(p.pane, randomID(8))
+	if err != nil {
+		return "", err
+	}
+	defer tap.close()
+	defer context.AfterFunc(ctx, tap.interrupt)()
+	var response strings.Builder
+	for i, l := range lines {
+		printed, err := p.enterLine(ctx, tap, l, i == len(lines)-1)
+		if response.WriteString(printed); err != nil {
+			return response.String(), err
+		}
+	}
+	return strings.TrimRight(response.String(), "\n"), nil
+}
+
+// enterLine waits for the prompt after a line, or, before the last, for any request for more.
+func (p *repl) enterLine(ctx context.Context, tap *tap, l string, last bool) (string, error) {
+	v, err := p.tmux.look(p.pane, 2*contextRows(p.pane.Width))
+	if err != nil {
+		return "", err
+	}
+	out := transcript{width: v.width, height: v.height}
+	left, _ := v.aroundCaret()
+	screen, onScreen := tap.source.(*screenSource)
+	if onScreen {
+		screen.started, screen.at = true, v.end() // there will be no marks
+	} else {
+		out.write([]byte(left)) // a line editor may redraw it
+	}
+	mode, _ := p.tty.mode()
+	keys := l
+	if !mode.cooked && !mode.quoteKey { // to a line editor, a bare tab means complete
+		keys = strings.ReplaceAll(l, "\t", "\x16\t")
+	}
+	if err := p.tmux.paste(p.pane, keys+"\r"); err != nil {
+		return "", err
+	}
+	echoes := mode.echo || !mode.cooked
+	var text string
+	for heard, step := time.Now(), 2*time.Millisecond; ctx.Err() == nil; step = min(2*step, 250*time.Millisecond) {
+		data, err := tap.read(time.Now().Add(step))
+		if out.write(data); err == nil {
+			heard, step = time.Now(), time.Millisecond
+			continue
+		}
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
+			return withoutEcho(string(out.all()), left, l, echoes), errors.New(gapPipeTaken)
+		}
+		was := text
+		preview, _ := tap.unsettled()
+		text = withoutEcho(string(out.all())+preview, left, l, echoes)
+		if v.fullScreen || out.alternate || tap.fullScreen() {
+			if now, err := p.tmux.look(p.pane, 0); err == nil {
+				text = joinLines(now.lines[now.topLine():now.caretLine()]) + "\n" + strings.TrimSuffix(upToCaret(now), "\n")
+			}
+		}
+		if text != was && (onScreen || v.fullScreen) {
+			heard = time.Now()
+		}
+		quiet := time.Since(heard)
+		before, ready := p.isPrompt(text)
+		switch {
+		case ready && (!v.fullScreen || quiet > settleTime):
+			return before, nil
+		case p.displaced(text, text, quiet):
+			return text[:strings.LastIndex(text, p.prompt)], nil
+		case !last && quiet > 30*time.Millisecond && (p.listening() || quiet > inputDelay && p.asks(text)):
+			return text[:strings.LastIndexByte(text, '\n')+1], nil
+		case quiet > 2*inputDelay && p.asks(text):
+			p.ask(tail(strings.TrimSpace(text), 500))
+		default:
+			p.ask("")
+		}
+	}
+	return text, ctx.Err()
+}
+
+// withoutEcho returns what follows a prompt and the line that was typed at it.
+func withoutEcho(text, prompt, typed string, echoes bool) string {
+	first, rest, whole := strings.Cut(text, "\n")
+	squeezed := func(text string) string { return strings.Join(strings.Fields(text), "") }
+	typed = squeezed(typed)
+	if echoes && whole && strings.HasSuffix(squeezed(first), typed[max(0, len(typed)-16):]) {
+		return rest
+	}
+	if rest = strings.TrimPrefix(strings.TrimPrefix(text, strings.TrimRight(prompt, " ")), " "); echoes && !whole && squeezed(rest) != squeezed(prompt) {
+		return "" // the echo is not over
+	}
+	return rest
+}

@@ -1,0 +1,366 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// startPatience is how long a program may take to start before it counts as blocked.
+const startPatience = 20 * time.Second
+
+// A driver speaks to one kind of program.
+type driver interface {
+	// setUp returns the arguments to add to the agent's command.
+	setUp() ([]string, error)
+	// condition says how the program is between tasks. Unless sure is set, an
+	// earlier answer will do if nothing seems to have happened.
+	condition(sure bool) condition
+	// turn delivers a task, given those that it comes after, and waits for its end.
+	// If ctx ends with errInterrupt, it stops the program's work.
+	turn(ctx context.Context, k task, after []task) ending
+}
+
+var (
+	errInterrupt = errors.New("the task was cancelled")
+	errDismissed = errors.New("this run of the agent is over; load-state starts another")
+	errHungUp    = errors.New("its pane was closed, or the tmux server ended")
+)
+
+// A runner lives in an agent's pane. It is the program's parent, and the only
+// process to deliver the agent's tasks.
+type runner struct {
+	*app
+	store  *store
+	run    string
+	spec   agentSpec
+	pane   pane
+	tty    tty
+	driver driver
+	began  time.Time
+	die    context.CancelCauseFunc
+
+	wake         chan struct{}                   // the driver has news
+	output       atomic.Int64                    // when the program last wrote, in Unix nanoseconds
+	conversation atomic.Pointer[conversationRef] // set by the driver
+	asking       atomic.Value                    // a string: see ask
+}
+
+// agentProcess runs one of the processes that an agent needs beside it.
+func agentProcess(opts *options, words []string) error {
+	switch {
+	case len(words) == 3 && words[0] == "run" && isName(words[1]) && filepath.Base(words[2]) == words[1]:
+		return runAgent(opts, words[1], words[2])
+	case len(words) == 2 && words[0] == "hook":
+		return claudeHook(words[1])
+	}
+	return usagef("agent-process is for tmux-mcp's own use; create-agent starts an agent")
+}
+
+func runAgent(opts *options, run, handover string) error {
+	// $TMUX is PATH,PID,SESSION. The agent's server must find this tmux whatever its host passes on.
+	if parts := strings.Split(os.Getenv("TMUX"), ","); len(parts) >= 3 && filepath.IsAbs(parts[0]) {
+		opts.socketName, opts.socketPath = "", strings.Join(parts[:len(parts)-2], ",")
+	}
+	r := &runner{app: newApp(opts), run: run, began: time.Now(), wake: make(chan struct{}, 1)}
+	defer r.close()
+	var err error
+	if r.store, err = r.openTeam(""); err != nil {
+		return err
+	}
+	hold, err := r.store.holdRun(run)
+	if err != nil {
+		return err
+	}
+	defer hold.Close()
+	defer os.Remove(hold.Name())
+	env, _ := os.ReadFile(handover)
+	os.Remove(handover)
+	for entry := range strings.SplitSeq(string(env), "\x00") {
+		if name, value, ok := strings.Cut(entry, "="); ok {
+			os.Setenv(name, value)
+		}
+	}
+
+	ctx, die := context.WithCancelCause(context.Background())
+	r.die = die
+	stop, err := r.startProgram(ctx)
+	if err == nil {
+		r.work(ctx)
+		err = context.Cause(ctx)
+	}
+	r.change(context.Background(), func(t *team, g *agentRecord) { t.bury(g, err.Error()) })
+	if stop != nil {
+		return stop()
+	}
+	return err
+}
+
+// change updates the agent's record, unless this run of it is over.
+func (r *runner) change(ctx context.Context, f func(*team, *agentRecord)) error {
+	err := r.store.update(ctx, func(t *team) error {
+		g := t.member(r.store.self)
+		if g == nil && len(t.agents) == 0 {
+			return errors.New("the team's state is missing") // as for a moment when an editor saves it
+		}
+		if g == nil || g.Run != r.run || !g.live() {
+			return errDismissed
+		}
+		if now := r.conversation.Load(); now != nil && *now != g.Conversation {
+			g.Conversation, t.agentsChanged = *now, true
+		}
+		f(t, g)
+		return nil
+	})
+	if err == errDismissed {
+		r.die(err)
+	}
+	return err
+}
+
+// startProgram returns a func that ends the program and gives its exit status.
+func (r *runner) startProgram(ctx context.Context) (stop func() exitStatus, err error) {
+	if err := r.change(ctx, func(_ *team, g *agentRecord) { r.spec = g.agentSpec }); err != nil {
+		return nil, err
+	}
+	r.pane, err = only[pane](r.tmux, os.Getenv("TMUX_PANE"), "list-panes", "-a")
+	if err != nil {
+		return nil, err
+	}
+	if r.tty, err = openTTY(r.pane.tty); err != nil {
+		return nil, err
+	}
+	if r.driver = (&claude{runner: r}); !r.spec.isClaude() {
+		r.driver = &repl{runner: r}
+	}
+	args, err := r.driver.setUp()
+	if err != nil {
+		return nil, err
+	}
+	script := "trap : INT\n" + strings.TrimSpace(r.spec.Command) // Ctrl-C is for the program, not its shell
+	if splitCommand(r.spec.Command).simple {
+		script = "exec env " + strings.TrimSpace(r.spec.Command)
+	}
+	if args != nil {
+		script += ` "$@"`
+	}
+	program := exec.Command("/bin/sh", append([]string{"-c", script, "sh"}, args...)...)
+	program.Stdin, program.Stdout, program.Stderr = os.Stdin, os.Stdout, os.Stderr
+	program.Env = append(os.Environ(), agentEnv+"="+r.store.path(r.spec.Name))
+
+	// The program gets the terminal for its own where the system allows: a process
+	// in the background of its own terminal cannot ask whether anyone is reading it.
+	signal.Ignore(syscall.SIGHUP)
+	if ioctl(0, syscall.TIOCNOTTY, nil) == nil {
+		program.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	}
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGQUIT)
+	signalled, _ := untilSignal()
+	context.AfterFunc(signalled, func() { r.die(errors.New("its runner was told to end")) })
+	if err := program.Start(); err != nil {
+		return nil, err
+	}
+	go r.watchTerminal(ctx)
+	ended := make(chan struct{})
+	var status exitStatus
+	go func() {
+		program.Wait()
+		how := program.ProcessState.Sys().(syscall.WaitStatus)
+		if status = exitStatus(how.ExitStatus()); how.Signaled() {
+			status = exitStatus(128 + how.Signal())
+		}
+		close(ended)
+		r.die(r.causeOfDeath(ctx, how))
+	}()
+	return func() exitStatus {
+		for _, sig := range []syscall.Signal{syscall.SIGHUP, syscall.SIGKILL} {
+			syscall.Kill(-program.Process.Pid, sig)
+			program.Process.Signal(sig)
+			select {
+			case <-ended:
+				return status
+			case <-time.After(2 * time.Second):
+			}
+		}
+		return exitFailure
+	}, nil
+}
+
+func (r *runner) causeOfDeath(ctx context.Context, how syscall.WaitStatus) error {
+	sleep(ctx, 20*time.Millisecond) // for tmux to draw its last words
+	switch {
+	case r.hungUp():
+		return errHungUp
+	case how.Signaled():
+		return fmt.Errorf("its program was ended by signal %d (%[1]v)", how.Signal())
+	}
+	return errors.New(strings.TrimSuffix(fmt.Sprintf("its program exited with status %d: %s", how.ExitStatus(), r.screen(500)), ": "))
+}
+
+func (r *runner) hungUp() bool {
+	_, err := r.tty.mode()
+	return err != nil
+}
+
+// watchTerminal notes when the program writes, and ends the agent with its pane.
+func (r *runner) watchTerminal(ctx context.Context) {
+	writes, stop := watchWrites(r.pane.tty)
+	defer stop()
+	for ctx.Err() == nil {
+		select {
+		case <-writes:
+		case <-time.After(time.Second):
+			if writes != nil && !r.hungUp() {
+				continue
+			}
+		}
+		if r.hungUp() {
+			r.die(errHungUp)
+		}
+		r.output.Store(time.Now().UnixNano())
+		sleep(ctx, floodPause)
+	}
+}
+
+// silence returns how long ago the program last wrote, if this system can tell.
+func (r *runner) silence() time.Duration { return time.Since(time.Unix(0, r.output.Load())) }
+
+// screen returns the end of the words on the screen, without boxes and blank lines.
+func (r *runner) screen(size int) string {
+	lines, _ := r.tmux.lastLines(r.pane.ID, 0, false)
+	var kept []string
+	for _, l := range lines {
+		if l = strings.TrimFunc(l, func(r rune) bool { return r == ' ' || '─' <= r && r <= '▟' }); l != "" {
+			kept = append(kept, l)
+		}
+	}
+	return tail(strings.Join(kept, "\n"), size)
+}
+
+// work takes tasks until the agent dies. While the state cannot be read or saved,
+// it holds on to what it has and tries again.
+func (r *runner) work(ctx context.Context) {
+	changes, stop := watchWrites(r.store.path("lock"))
+	defer stop()
+	pause := func(limit time.Duration) {
+		if changes == nil {
+			limit = min(limit, 100*time.Millisecond)
+		}
+		select {
+		case <-ctx.Done():
+		case <-changes:
+		case <-r.wake:
+		case <-time.After(limit):
+		}
+	}
+	for ctx.Err() == nil {
+		now := r.driver.condition(false)
+		k, after := r.claim(ctx, now)
+		switch {
+		case k != nil:
+			r.perform(ctx, k, after, pause)
+		case now.Status == agentStarting:
+			pause(20 * time.Millisecond)
+		case now.Status != agentIdle:
+			pause(200 * time.Millisecond)
+		default:
+			pause(time.Second)
+		}
+	}
+}
+
+// claim records the agent's condition, and takes its next task if it is idle. That
+// is on disk before anything is typed, so no task is delivered twice.
+func (r *runner) claim(ctx context.Context, now condition) (k *taskRecord, after []task) {
+	err := r.change(ctx, func(t *team, g *agentRecord) {
+		if lost := t.current(g.Name); lost != nil {
+			t.finish(lost, ending{status: taskFailed, problem: "its agent was not working on it"})
+		}
+		if now.Status == agentIdle {
+			if k = t.next(g); k != nil {
+				now = r.driver.condition(true)
+			}
+		}
+		if now.Status == agentBusy && g.Status == agentIdle { // a person has given it something new
+			g.Root = ""
+		}
+		if t.setCondition(g, now); k == nil || now.Status != agentIdle {
+			k = nil
+			return
+		}
+		for _, id := range k.After {
+			after = append(after, t.task(id).task)
+		}
+		k.Status, k.Agent, k.StartedAt = taskProcessing, g.Name, stamp()
+		t.put(k)
+	})
+	if err != nil {
+		return nil, nil
+	}
+	return k, after
+}
+
+// perform runs a turn, and meanwhile passes news between it and the state.
+func (r *runner) perform(ctx context.Context, k *taskRecord, after []task, pause func(time.Duration)) {
+	turn, interrupt := context.WithCancelCause(ctx)
+	defer interrupt(nil)
+	var result atomic.Pointer[ending]
+	go func() {
+		e := r.driver.turn(turn, k.task, after)
+		r.ask("")
+		if e.status == taskFailed && sleep(turn, 200*time.Millisecond) != nil {
+			e = ending{} // the agent's death is the better reason
+		}
+		result.Store(&e)
+		signalOnce(r.wake)
+	}()
+	for {
+		pause(time.Second)
+		e := result.Load()
+		question, _ := r.asking.Load().(string)
+		if ctx.Err() != nil && (e == nil || e.status == "") {
+			return
+		}
+		err := r.change(context.Background(), func(t *team, g *agentRecord) {
+			now := condition{Status: agentIdle}
+			switch k := t.task(k.ID); {
+			case k == nil || k.finished():
+				interrupt(errInterrupt)
+				now.Status = agentBusy
+			case e != nil && e.status != "":
+				if t.finish(k, *e); e.status == taskFailed {
+					t.tellSupervisors(g, k, "failed a task: "+e.problem)
+				}
+			case question != "":
+				now = condition{agentBlocked, question}
+			}
+			if e != nil && g.WaitingFor != nil {
+				g.WaitingFor, t.agentsChanged = nil, true
+			}
+			t.setCondition(g, now)
+		})
+		if e != nil && err == nil || ctx.Err() != nil {
+			return
+		}
+	}
+}
+
+// ask says what the program is blocked on during a turn, or with "" that it is not.
+func (r *runner) ask(question string) {
+	if r.asking.Swap(question) != question {
+		signalOnce(r.wake)
+	}
+}
+
+// typable returns text without what a terminal would take for keys.
+func typable(text string) string {
+	return harmless(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text))
+}

@@ -1,0 +1,269 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A commandWords is an agent's command, taken apart as far as we need.
+type commandWords struct {
+	words  []string // the program and its arguments
+	simple bool     // it is one command, which can replace its shell
+}
+
+var assignment = lazyRegexp(`^\w+=`)
+
+func splitCommand(command string) commandWords {
+	commands := simpleCommands(command, posix)
+	if len(commands) == 0 {
+		return commandWords{}
+	}
+	words := commands[len(commands)-1]
+	for len(words) > 1 && (words[0] == "env" || words[0] == "exec" || assignment().MatchString(words[0])) {
+		words = words[1:]
+	}
+	return commandWords{words, len(commands) == 1 && commands[0][0] != "exec" && !strings.ContainsAny(strings.TrimSpace(command)[:1], "({$`#")}
+}
+
+// checkStart finds what would keep an agent from starting.
+func (g *agentSpec) checkStart() error {
+	if _, err := directory(g.Directory); err != nil {
+		return err
+	}
+	c := splitCommand(g.Command)
+	if c.simple && !strings.ContainsAny(c.words[0], "$`~*?") && !strings.HasPrefix(c.words[0], "-") && !strings.Contains(g.Command, "PATH=") {
+		path := c.words[0]
+		if strings.Contains(path, "/") && !filepath.IsAbs(path) {
+			path = filepath.Join(g.Directory, path)
+		}
+		if _, err := exec.LookPath(path); err != nil && !errors.Is(err, exec.ErrDot) {
+			return fmt.Errorf("the program %s was not found, or cannot be run; install it, or give its full path in command", clip(c.words[0]))
+		}
+	}
+	if g.isClaude() {
+		return checkClaudeFlags(c.words)
+	}
+	if g.Ready == "" {
+		return usagef("a command other than claude needs ready, a pattern for its prompt, such as '>>> $'")
+	}
+	return nil
+}
+
+// startAgents starts those that choose returns, and waits until none is still starting.
+func (c *call) startAgents(s *store, choose func(*team) ([]agentSpec, error)) error {
+	var started []agentRecord
+	var oldRuns []string
+	holds := map[string]*os.File{} // each run counts as alive from before its runner is
+	defer func() {
+		for _, f := range holds {
+			f.Close()
+		}
+	}()
+	err := s.update(c.ctx, func(t *team) error {
+		specs, err := choose(t)
+		started = nil
+		for i := 0; err == nil && i < len(specs); i++ {
+			if old := t.member(specs[i].Name); old != nil {
+				oldRuns = append(oldRuns, old.Run)
+			}
+			var g *agentRecord
+			if g, err = t.enrol(specs[i], strings.Join(c.tmux.socket, " ")); err == nil {
+				started = append(started, *g)
+			}
+		}
+		for i := 0; err == nil && t.held && i < len(started); i++ {
+			holds[started[i].Run], err = s.holdRun(started[i].Run)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, g := range started {
+		if problem := c.startRunner(s, g); problem != nil {
+			err = cmp.Or(err, s.update(context.Background(), func(t *team) error {
+				if now := t.member(g.Name); now != nil && now.Run == g.Run && now.live() {
+					t.bury(now, "it could not start: "+problem.Error())
+				}
+				return nil
+			}))
+		}
+		holds[g.Run].Close()
+	}
+	panes, _ := c.runnerPanes()
+	for _, run := range oldRuns {
+		if p, ok := panes[run]; ok && p.dead {
+			c.tmux.run(cmd{"kill-pane", "-t", p.id})
+		}
+	}
+	if err != nil {
+		return err
+	}
+	_, err = s.watch(c.ctx, 2*startPatience, func(t *team) (bool, error) {
+		return !slices.ContainsFunc(started, func(g agentRecord) bool {
+			now := t.member(g.Name)
+			return now != nil && now.Status == agentStarting
+		}), nil
+	})
+	return err
+}
+
+// startRunner returns once the agent's runner holds its run.
+func (c *call) startRunner(s *store, g agentRecord) error {
+	if err := g.checkStart(); err != nil {
+		return err
+	}
+	self, err := lastingExecutable(filepath.Dir(filepath.Dir(s.dir)))
+	if err != nil {
+		return err
+	}
+	dir, err := c.tmux.dir.path()
+	if err != nil {
+		return err
+	}
+	// A pane has the tmux server's environment, not ours. Secrets must be in no
+	// argument and not in the state, so they go by a file that the runner removes.
+	handover := filepath.Join(dir, g.Run)
+	defer os.Remove(handover)
+	if err := os.WriteFile(handover, []byte(strings.Join(claudeEnv(), "\x00")), 0o600); err != nil {
+		return err
+	}
+	opts := *c.opts
+	opts.state = filepath.Dir(filepath.Dir(s.dir))
+	argv := slices.Concat([]string{self}, opts.args(), []string{"--as-agent", s.name + "/" + g.Name, "agent-process", "run", g.Run, handover})
+	p, err := c.spawnAgent(s.name, g, argv)
+	if err != nil {
+		return err
+	}
+	_, err = poll(context.Background(), tmuxTimeout, func() (bool, error) {
+		_, err := os.Stat(handover)
+		return err != nil || !alive(p.pid), nil
+	})
+	return err
+}
+
+// spawnAgent puts an agent in a new window, or beside those in the window that it names.
+func (c *call) spawnAgent(session string, g agentRecord, argv []string) (pane, error) {
+	if g.Window != "" {
+		panes, _ := c.panes("-s", "-t", "="+session+":")
+		if at := slices.IndexFunc(panes, func(p pane) bool { return storedAs(p.windowName, g.Window) }); at >= 0 {
+			roomiest := slices.MaxFunc(slices.DeleteFunc(slices.Clone(panes), func(p pane) bool { return p.WindowID != panes[at].WindowID }),
+				func(a, b pane) int { return a.Width*a.Height - b.Width*b.Height })
+			side := map[bool]string{true: "-h", false: "-v"}[roomiest.Width > 3*roomiest.Height]
+			defer c.keepZoom(roomiest)
+			if p, err := c.spawn(cmd{"split-window", "-t", roomiest.ID, side}, g.Directory, argv...); err == nil {
+				return p, nil
+			}
+		}
+	}
+	return c.spawnIn(session, cmp.Or(g.Window, g.Name), g.Directory, argv...)
+}
+
+// lastingExecutable returns this program's path. go run removes what it built, so
+// that is first copied into the state.
+func lastingExecutable(state string) (string, error) {
+	path, lasts, err := executable()
+	if err != nil || lasts {
+		return path, err
+	}
+	program, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	sum := sha256.Sum256(program)
+	kept := filepath.Join(state, "bin", fmt.Sprintf("tmux-mcp-%x", sum[:6]))
+	if _, err := os.Stat(kept); err == nil {
+		return kept, nil
+	}
+	temp := kept + "." + randomID(8)
+	defer os.Remove(temp)
+	if err := cmp.Or(os.MkdirAll(filepath.Dir(kept), 0o700), os.WriteFile(temp, program, 0o700), syncPath(temp)); err != nil {
+		return "", err
+	}
+	return kept, os.Rename(temp, kept)
+}
+
+// A runnerPane is a pane that was started to hold a runner.
+type runnerPane struct {
+	id, command            string
+	sessionID, sessionName string
+	dead                   bool
+}
+
+func (p *runnerPane) fields() []field {
+	return []field{{"pane_id", &p.id}, {"pane_start_command", &p.command}, {"session_id", &p.sessionID}, {"session_name", &p.sessionName}, {"pane_dead", &p.dead}}
+}
+
+// runnerPanes finds agents' panes by the run in their start commands. No pane ID
+// is stored, so none can be taken for that of a later tmux server.
+func (a *app) runnerPanes() (map[string]runnerPane, error) {
+	all, err := list[runnerPane](a.tmux, "list-panes", "-a")
+	byRun := map[string]runnerPane{}
+	for _, p := range all {
+		if _, rest, ok := strings.Cut(p.command, " agent-process run "); ok && a.inScope(p.sessionID, p.sessionName) {
+			run, _, _ := strings.Cut(rest, " ")
+			byRun[run] = p
+		}
+	}
+	return byRun, err
+}
+
+// roster describes a team's agents, or those named.
+func (c *call) roster(s *store, names ...string) (agents []agent, err error) {
+	// A runner whose pane has just closed takes a moment to say so.
+	_, err = poll(c.ctx, time.Second, func() (settled bool, err error) {
+		var records []*agentRecord
+		err = s.view(c.ctx, func(t *team) error {
+			records = slices.DeleteFunc(slices.Clone(t.agents), func(g *agentRecord) bool { return names != nil && !slices.Contains(names, g.Name) })
+			agents = t.describe(records...)
+			return nil
+		})
+		if err != nil || len(records) == 0 {
+			return true, err
+		}
+		panes, err := c.runnerPanes()
+		settled = true
+		for i, g := range records {
+			p, ok := panes[g.Run]
+			agents[i].PaneID = p.id
+			if (!ok || p.dead) && g.live() && g.Status != agentStarting && g.Socket == strings.Join(c.tmux.socket, " ") {
+				settled = false
+			}
+		}
+		return settled, err
+	})
+	return agents, err
+}
+
+// describe is roster without the panes.
+func (t *team) describe(records ...*agentRecord) []agent {
+	pending, busy := map[string]int{}, map[string]bool{}
+	for _, k := range t.queue() {
+		pending[k.Agent]++
+	}
+	for _, k := range t.inProgress() {
+		busy[k.Agent] = true
+	}
+	agents := []agent{}
+	for _, g := range records {
+		shown := agent{Name: g.Name, Team: t.name, Role: g.Role, Metadata: g.Metadata, Status: g.Status, Detail: g.Detail,
+			Topics: append([]string{}, g.Topics...), Pending: pending[g.Name]}
+		if g.Metadata == nil {
+			shown.Metadata = map[string]string{}
+		}
+		if g.Status == agentIdle && busy[g.Name] {
+			shown.Status = agentBusy
+		}
+		agents = append(agents, shown)
+	}
+	return agents
+}

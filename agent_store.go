@@ -1,0 +1,400 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+	"unicode/utf8"
+)
+
+// stateVersion is the version of every file that docs/agents.md describes.
+const stateVersion = 1
+
+const lockTimeout = 30 * time.Second
+
+// A task is a file in the directory of its stage, so no work on the queue reads
+// the history. It moves by being written to the next and only then removed: after
+// a crash it may be in two, and the later one counts.
+var taskStages = []string{"finished", "processing", "pending"}
+
+func stageOf(status string) string {
+	if status == taskPending || status == taskProcessing {
+		return status
+	}
+	return "finished"
+}
+
+// A store is one team's directory. It is for one goroutine.
+type store struct {
+	name, dir string
+	self      string // the agent that is calling, if any
+	readOnly  bool
+	queued    map[string]*taskRecord // pending tasks already read, without their prompts
+}
+
+func (s *store) path(parts ...string) string { return filepath.Join(s.dir, filepath.Join(parts...)) }
+
+// A teamFile is team.json.
+type teamFile struct {
+	Version int            `json:"version"`
+	Agents  []*agentRecord `json:"agents"`
+}
+
+// A taskFile is STAGE/ID.json.
+type taskFile struct {
+	Version int `json:"version"`
+	taskRecord
+}
+
+// A team is a store's contents while its lock is held.
+type team struct {
+	*store
+	agents        []*agentRecord
+	agentsChanged bool
+	seen          map[string]*taskRecord
+	unsaved       map[string]*taskRecord
+	endedRuns     []string
+	held          bool // false for a team that has no directory yet
+	lastID        int64
+	err           error // the first failure to read, which undoes everything
+}
+
+// update changes the team, and returns once the change is on disk. If change
+// fails, or the disk is full, nothing is changed. change may be called twice.
+func (s *store) update(ctx context.Context, change func(*team) error) error {
+	if _, err := os.Stat(s.dir); errors.Is(err, fs.ErrNotExist) {
+		trial := s.blank() // so that a refusal leaves no directory behind
+		if err := change(trial); err != nil || !trial.agentsChanged && len(trial.unsaved) == 0 {
+			return err
+		}
+		if err := s.create(); err != nil {
+			return s.saveError(err)
+		}
+	}
+	return s.locked(ctx, func(t *team) error {
+		if err := change(t); err != nil || t.err != nil {
+			return cmp.Or(t.err, err)
+		}
+		return t.commit()
+	})
+}
+
+// view reads the team. What it comes upon, such as a death, is saved if that can be.
+func (s *store) view(ctx context.Context, look func(*team) error) error {
+	if _, err := os.Stat(s.dir); errors.Is(err, fs.ErrNotExist) {
+		return look(s.blank())
+	}
+	return s.locked(ctx, func(t *team) error {
+		if err := look(t); err != nil || t.err != nil {
+			return cmp.Or(t.err, err)
+		}
+		if s.readOnly || t.commit() != nil {
+			s.queued = nil
+		}
+		return nil
+	})
+}
+
+func (s *store) blank() *team {
+	return &team{store: s, seen: map[string]*taskRecord{}, unsaved: map[string]*taskRecord{}}
+}
+
+func (s *store) create() error {
+	for _, dir := range append([]string{"runs"}, taskStages...) {
+		if err := os.MkdirAll(s.path(dir), 0o700); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(syncPath(filepath.Dir(s.dir)), s.ring())
+}
+
+// ring wakes those who watch the lock file, by closing it after opening it to write.
+func (s *store) ring() error {
+	f, err := os.OpenFile(s.path("lock"), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	return f.Close()
+}
+
+func (s *store) locked(ctx context.Context, work func(*team) error) error {
+	f, err := os.OpenFile(s.path("lock"), os.O_RDONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return fmt.Errorf("cannot open the state: %w; check --state", err)
+	}
+	if err := takeLock(ctx, f); err != nil {
+		return err
+	}
+	defer unlock(f)
+	var file teamFile
+	if err := readState(s.path("team.json"), &file); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	t := s.blank()
+	t.agents, t.held = file.Agents, true
+	t.noticeDeaths()
+	return work(t)
+}
+
+// takeLock locks f, or closes it.
+func takeLock(ctx context.Context, f *os.File) error {
+	if syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
+		return nil
+	}
+	taken := make(chan error, 1)
+	go func() { taken <- syscall.Flock(int(f.Fd()), syscall.LOCK_EX) }()
+	var err error
+	select {
+	case err := <-taken:
+		if err != nil {
+			f.Close()
+		}
+		return os.NewSyscallError("flock", err)
+	case <-ctx.Done():
+		err = ctx.Err()
+	case <-time.After(lockTimeout):
+		err = fmt.Errorf("another process has held %s for 30 s; resume or end it", f.Name())
+	}
+	go func() { <-taken; unlock(f) }()
+	return err
+}
+
+// unlock does not leave it to Close, because a child that is just being started shares the lock.
+func unlock(f *os.File) {
+	syscall.Flock(int(f.Fd()), syscall.LOCK_UN)
+	f.Close()
+}
+
+// holdRun marks a run of an agent as alive until the file is closed or this process ends.
+func (s *store) holdRun(run string) (*os.File, error) {
+	os.MkdirAll(s.path("runs"), 0o700)
+	f, err := os.OpenFile(s.path("runs", run), os.O_RDONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, s.saveError(err)
+	}
+	return f, syscall.Flock(int(f.Fd()), syscall.LOCK_SH)
+}
+
+// running reports whether any process holds a run. Unlike a process or pane ID, a lock is never reused.
+func (t *team) running(run string) bool {
+	f, err := os.Open(t.path("runs", run))
+	if run == "" || err != nil {
+		f.Close()
+		return run != "" && !errors.Is(err, fs.ErrNotExist)
+	}
+	defer unlock(f)
+	return syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil
+}
+
+// ids lists the tasks in some stages, oldest first.
+func (t *team) ids(stages ...string) (ids []string) {
+	for _, stage := range stages {
+		var names []string
+		dir, err := os.Open(t.path(stage))
+		if err == nil {
+			names, err = dir.Readdirnames(0)
+			dir.Close()
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			t.err = cmp.Or(t.err, err)
+		}
+		for _, name := range names {
+			if id, ok := strings.CutSuffix(name, ".json"); ok && isName(id) { // editors leave other files
+				ids = append(ids, id)
+			}
+		}
+	}
+	for id, k := range t.unsaved {
+		if slices.Contains(stages, stageOf(k.Status)) {
+			ids = append(ids, id)
+		}
+	}
+	slices.SortFunc(ids, compareIDs)
+	return slices.Compact(ids)
+}
+
+func compareIDs(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) }
+
+// read returns a task from its file, or nil.
+func (t *team) read(id string) *taskRecord {
+	for _, stage := range taskStages {
+		var file taskFile
+		path := t.path(stage, id+".json")
+		err := readState(path, &file)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err == nil && file.ID != id {
+			err = fmt.Errorf("%s holds the task %s; give the file that name, or move it away", path, file.ID)
+		}
+		if err != nil {
+			t.err = cmp.Or(t.err, err)
+			return nil
+		}
+		if stageOf(file.Status) != stage { // someone has edited it
+			t.put(&file.taskRecord)
+		}
+		return &file.taskRecord
+	}
+	return nil
+}
+
+// put has a task saved.
+func (t *team) put(k *taskRecord) {
+	t.seen[k.ID], t.unsaved[k.ID] = k, k
+	delete(t.queued, k.ID)
+}
+
+func (t *team) commit() error {
+	var files []newFile
+	for id, k := range t.unsaved {
+		files = append(files, newFile{t.path(stageOf(k.Status), id+".json"), taskFile{stateVersion, *k}})
+	}
+	// A task must not be there before those that it comes after.
+	slices.SortFunc(files, func(a, b newFile) int { return compareIDs(filepath.Base(a.path), filepath.Base(b.path)) })
+	if t.agentsChanged {
+		files = append(files, newFile{t.path("team.json"), teamFile{stateVersion, t.agents}})
+	}
+	if files == nil {
+		return nil
+	}
+	err := writeFiles(t.path(".new"), files)
+	if errors.Is(err, fs.ErrNotExist) && t.create() == nil { // people clear the history by removing its directory
+		err = writeFiles(t.path(".new"), files)
+	}
+	if err != nil {
+		return t.saveError(err)
+	}
+	for id, k := range t.unsaved {
+		for _, stage := range taskStages {
+			if stage != stageOf(k.Status) {
+				syscall.Unlink(t.path(stage, id+".json"))
+			}
+		}
+	}
+	for _, run := range t.endedRuns {
+		syscall.Unlink(t.path("runs", run))
+	}
+	t.ring()
+	return nil
+}
+
+func (s *store) saveError(err error) error {
+	return fmt.Errorf("cannot save the state in %s, so nothing was changed: %w; free some space there, or check --state", s.dir, bareError(err))
+}
+
+// bareError drops the name of a temporary file from an error.
+func bareError(err error) error { return cmp.Or(errors.Unwrap(err), err) }
+
+type newFile struct {
+	path    string
+	content any
+}
+
+// writeFiles replaces files atomically and durably. All are written, under names
+// that begin with temp, before the first is moved into place, so a full disk changes none.
+func writeFiles(temp string, files []newFile) (err error) {
+	bulk := len(files) > 200 // one sync of everything is then quicker
+	defer func() {
+		for i := 0; err != nil && i < len(files); i++ {
+			os.Remove(fmt.Sprint(temp, i))
+		}
+	}()
+	for i, file := range files {
+		var text bytes.Buffer
+		json.Indent(&text, compactJSON(file.content), "", "  ")
+		err := os.WriteFile(fmt.Sprint(temp, i), append(text.Bytes(), '\n'), 0o600)
+		if err == nil && !bulk {
+			err = syncPath(fmt.Sprint(temp, i))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if bulk {
+		syscall.Sync()
+	}
+	dirs := map[string]bool{}
+	for i, file := range files {
+		if err := os.Rename(fmt.Sprint(temp, i), file.path); err != nil {
+			return err
+		}
+		dirs[filepath.Dir(file.path)] = true
+	}
+	for dir := range dirs {
+		syncPath(dir) // not every file system can
+	}
+	return nil
+}
+
+func syncPath(path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return f.Sync()
+}
+
+// A stateFile is the contents of a file, which can say what is wrong with them.
+type stateFile interface{ check() error }
+
+func (f *teamFile) check() error { return checkAgents(f.Agents) }
+
+func readState(path string, into stateFile) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := parseState(data, into); err != nil {
+		return fmt.Errorf("cannot use %s: %w. The file was left as it is", path, err)
+	}
+	return nil
+}
+
+const byteOrderMark = "\xef\xbb\xbf"
+
+// parseState is strict, because what it passed over would be lost at the next save.
+func parseState(data []byte, into stateFile) error {
+	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
+	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
+		return errors.New("it is damaged, or its encoding is not UTF-8; save it as UTF-8, or move it away")
+	}
+	var header struct {
+		Version *int `json:"version"`
+	}
+	err := json.Unmarshal(data, &header)
+	switch {
+	case err != nil:
+	case header.Version == nil || *header.Version < 1:
+		return errors.New(`it has no "version", so it is damaged or not from tmux-mcp; repair it, or move it away`)
+	case *header.Version > stateVersion:
+		return fmt.Errorf("it has version %d, which is newer than this tmux-mcp reads (%d); upgrade tmux-mcp", *header.Version, stateVersion)
+	default:
+		d := json.NewDecoder(bytes.NewReader(data))
+		d.DisallowUnknownFields()
+		if err = d.Decode(into); err == nil {
+			err = into.check()
+		}
+	}
+	if err == nil {
+		return nil
+	}
+	what := strings.TrimPrefix(err.Error(), "json: ")
+	if bad := new(json.SyntaxError); errors.As(err, &bad) {
+		what = fmt.Sprintf("not valid JSON at line %d: %s", 1+bytes.Count(data[:bad.Offset], []byte("\n")), what)
+	} else if bad := new(json.UnmarshalTypeError); errors.As(err, &bad) {
+		what = fmt.Sprintf("%s cannot be a JSON %s", cmp.Or(bad.Field, "the whole"), bad.Value)
+	}
+	return fmt.Errorf("it is damaged (%s); repair it, or move it away", clipTo(what, 300))
+}
