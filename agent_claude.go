@@ -514,5 +514,5 @@ func (c *claude) emptyInputBox(ctx context.Context) error {
 		}
 		poll(ctx, time.Second, func() (bool, error) { return read() != box, nil })
 	}
-	return errors.New("Claude Code's input box holds text that could not be set aside; clear it in its pane")
+	return errors.New("the input box holds text that could not be set aside; clear it in its pane")
 }
