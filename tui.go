@@ -104,6 +104,7 @@ func (u *tui) run() error {
 				u.console.enter()
 			default:
 				u.console.resize()
+				u.growRoster() // it wraps what agents ask
 			}
 		case <-u.ctx.Done():
 		}

@@ -26,7 +26,7 @@ type conversation struct {
 // growRoster makes the entries of the agents view.
 func (u *tui) growRoster() {
 	var entries []entry
-	panes := panesOf(u.sessions)
+	panes, width := panesOf(u.sessions), leftWidth(u.console.canvas.width())-7
 	for i, a := range u.agents {
 		if i == 0 || a.Team != u.agents[i-1].Team {
 			entries = append(entries, entry{left: accentStyle.bold().of(a.Team)})
@@ -39,11 +39,19 @@ func (u *tui) growRoster() {
 			e.pane = panes[at]
 		}
 		entries = append(entries, e)
-		if a.Status == "blocked" && a.Detail != "" {
-			entries = append(entries, entry{left: alertStyle.of("   " + clipTo(gist(a.Detail), 200))})
+		if a.Status == agentBlocked {
+			for _, row := range firstRows(alertStyle.paragraphs(gist(a.Detail), width), 3, width) {
+				entries = append(entries, entry{left: append(plainStyle.of("   "), row...)})
+			}
 		}
 	}
 	u.roster.fill(entries)
+}
+
+// showAgents opens the agents view, at one that needs the person if there is any.
+func (u *tui) showAgents(entry) {
+	u.switchTo(&u.roster)
+	u.roster.choose(func(e entry) bool { return e.agent.Status == agentBlocked })
 }
 
 // gist picks the question out of what a blocked agent asks, which may be a whole screen.
@@ -68,13 +76,13 @@ func (u *tui) agentIn(p pane) agent {
 // a screen with no colours.
 func badge(status, text string) glyphs {
 	switch status {
-	case "blocked":
+	case agentBlocked:
 		return alertStyle.bold().inverse().of(" ▲ " + text + " ")
-	case "busy":
+	case agentBusy:
 		return accentStyle.of("● " + text)
-	case "idle":
+	case agentIdle:
 		return goodStyle.of("○ " + text)
-	case "dead":
+	case agentDead:
 		return badStyle.of("× " + text)
 	}
 	return faintStyle.of("◌ " + text)
@@ -106,10 +114,10 @@ func (u *tui) followAgent() {
 	u.spawn(func() {
 		keepReading(ctx, u, func() ([2][]task, error) {
 			own, err1 := fetch[taskReply](ctx, u, "list-tasks", listTasksArgs{Agent: e.agent.Name, Last: tasksShown + e.agent.Pending, teamArg: team})
-			queue, err2 := fetch[taskReply](ctx, u, "list-tasks", listTasksArgs{Status: "pending", teamArg: team})
+			queue, err2 := fetch[taskReply](ctx, u, "list-tasks", listTasksArgs{Status: taskPending, teamArg: team})
 			return [2][]task{own.tasks, queue.tasks}, cmp.Or(err1, err2)
 		}, func(bool) error { return sleep(ctx, tasksPause) }, func(lists [2][]task, err error) {
-			v.tasks = slices.DeleteFunc(slices.Clone(lists[0]), func(t task) bool { return t.Status == "pending" })
+			v.tasks = slices.DeleteFunc(slices.Clone(lists[0]), func(t task) bool { return t.Status == taskPending })
 			slices.SortStableFunc(v.tasks, func(a, b task) int {
 				return cmp.Or(a.StartedAt, a.CreatedAt).Compare(cmp.Or(b.StartedAt, b.CreatedAt))
 			})
@@ -124,7 +132,7 @@ func (u *tui) followAgent() {
 // runningTask returns the ID of the task that the selected agent is on, if any.
 func (u *tui) runningTask() string {
 	for _, t := range u.conversation.tasks {
-		if t.Status == "processing" {
+		if t.Status == taskProcessing {
 			return t.ID
 		}
 	}
@@ -135,12 +143,12 @@ func (u *tui) runningTask() string {
 func (u *tui) drawAgent(c canvas) {
 	a, v := u.roster.selected().agent, &u.conversation
 	border, detail := faintStyle, a.Detail
-	if a.Status == "blocked" {
+	if a.Status == agentBlocked {
 		border = alertStyle
 	}
 	title := boldStyle.of(a.Name)
 	if a.Role != "" {
-		title = title.add(faintStyle, " "+a.Role)
+		title = title.add(faintStyle, " · "+a.Role)
 	}
 	c = u.panel(c, border, title, badge(a.Status, a.Status)).padded()
 	width := c.width()
@@ -152,10 +160,10 @@ func (u *tui) drawAgent(c canvas) {
 	}
 	if detail != "" {
 		s := badStyle
-		if a.Status == "blocked" {
+		if a.Status == agentBlocked {
 			s = alertStyle.bold()
 		}
-		rows := append(firstRows(s.paragraphs(detail, width), max(1, len(c)/2), width), rule(""))
+		rows := append(firstRows(s.paragraphs(detail, width), max(1, len(c)*2/3), width), rule(""))
 		c.put(0, 0, rows...)
 		c = c.part(0, len(rows), width, len(c))
 	}
@@ -190,14 +198,14 @@ func (u *tui) drawAgent(c canvas) {
 // turnRows lays out a prompt and what came of it.
 func turnRows(t task, width int) (rows []glyphs) {
 	heading := t.CreatedAt.Local().Format("15:04")
-	if t.From != "" {
+	if t.From != fromOutside {
 		heading += " from " + t.From
 	}
 	if t.Topic != "" {
 		heading += " on " + t.Topic
 	}
-	if !t.StartedAt.IsZero() && !t.FinishedAt.IsZero() {
-		heading += " · " + t.FinishedAt.Sub(t.StartedAt).Round(100*time.Millisecond).String()
+	if took := t.FinishedAt.Sub(t.StartedAt).Round(time.Second); took > 0 && !t.StartedAt.IsZero() {
+		heading += " · " + took.String()
 	}
 	rows = append(rows, faintStyle.of(heading))
 	for _, row := range boldStyle.paragraphs(clipTo(t.Prompt, longReplyCap), width-2) {
@@ -205,9 +213,9 @@ func turnRows(t task, width int) (rows []glyphs) {
 	}
 	rows = append(rows, plainStyle.paragraphs(clipTo(t.Response, longReplyCap), width)...)
 	switch t.Status {
-	case "processing":
+	case taskProcessing:
 		rows = append(rows, accentStyle.of("● processing"))
-	case "failed", "cancelled":
+	case taskFailed, taskCancelled:
 		rows = append(rows, badStyle.paragraphs(strings.TrimSuffix("× "+t.Status+": "+t.Error, ": "), width)...)
 	}
 	return rows

@@ -28,7 +28,6 @@ func (u *tui) bindings() []binding {
 	page := max(1, len(u.console.canvas)/2)
 	move := func(by int) func(entry) { return func(entry) { u.menu.move(by) } }
 	scroll := func(by int) func(entry) { return func(entry) { u.scroll += by } }
-	show := func(m *menu) func(entry) { return func(entry) { u.switchTo(m) } }
 	return []binding{
 		{"j Down C-n", "j/k", "move", "move down, up (or ↓ ↑)", "", onAny, move(1)},
 		{"k Up C-p", "", "", "", "", true, move(-1)},
@@ -41,8 +40,8 @@ func (u *tui) bindings() []binding {
 		{"Escape", "esc", "back", "back", "", u.zoomed || u.scroll != 0, func(entry) { u.zoomed, u.scroll = false, 0 }},
 		{"Escape", "esc", "back", "", "", !inTree && !inAgents, u.leaveResults},
 		{"/", "/", "search", "search every pane", "find-text", len(u.sessions) > 0 && !inAgents, u.askSearch},
-		{"Tab BTab a 2", "tab", "agents", "panes or agents", "", hasBoth && !inAgents, show(&u.roster)},
-		{"Tab BTab Escape 1", "tab", "panes", "", "", hasBoth && inAgents, show(&u.tree)},
+		{"Tab BTab a 2", "tab", "agents", "panes or agents", "", hasBoth && !inAgents, u.showAgents},
+		{"Tab BTab Escape 1", "tab", "panes", "", "", hasBoth && inAgents, func(entry) { u.switchTo(&u.tree) }},
 		{"p", "p", "prompt", "prompt the agent", "send-prompt", onAgent, u.promptAgent},
 		{"b", "b", "broadcast", "broadcast to its team", "broadcast", onAgent, u.broadcast},
 		{"Enter", "enter", "jump", "jump to the pane", "focus", onPane, u.jump},

@@ -32,7 +32,7 @@ func (u *tui) draw(c canvas) (x, y int) {
 	c.put(1, foot, rows...)
 
 	body := c.part(0, 1, width, foot-1)
-	left := min(max(width*3/8, 20), 46)
+	left := leftWidth(width)
 	if u.results != nil && u.menu == &u.results.menu {
 		left = width / 2
 	}
@@ -54,6 +54,13 @@ func (u *tui) draw(c canvas) (x, y int) {
 		u.drawRight(body.part(left, 0, width-left, len(body)))
 	}
 	return x, y
+}
+
+func leftWidth(screen int) int {
+	if screen < splitWidth {
+		return screen
+	}
+	return min(max(screen*3/8, 20), 46)
 }
 
 // panel is box, on a screen with room for borders.
@@ -111,7 +118,7 @@ func (u *tui) drawTabs(c canvas) {
 	}
 	tab("Panes", "list-sessions", u.menu != &u.roster)
 	tab("Agents", "list-agents", u.menu == &u.roster)
-	for _, status := range []string{"blocked", "busy"} {
+	for _, status := range []string{agentBlocked, agentBusy} {
 		if n := len(slices.DeleteFunc(slices.Clone(u.agents), func(a agent) bool { return a.Status != status })); n > 0 {
 			state = append(state, badge(status, fmt.Sprint(n, " ", status))...).add(plainStyle, "  ")
 		}

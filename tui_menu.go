@@ -81,8 +81,10 @@ func (m *menu) draw(c canvas) {
 			continue
 		}
 		c.put(0, y, plainStyle.of("›"))
-		for x := range c[y] {
-			c[y][x].style = accentStyle.inverse()
+		for x, g := range c[y] {
+			if g.style != g.inverse() { // badges and matches still stand out
+				c[y][x].style = accentStyle.inverse()
+			}
 		}
 	}
 }

@@ -23,7 +23,8 @@ type desk struct {
 
 func (r *rig) desk() *desk {
 	outer := *r
-	outer.socket += "-desk"
+	r.count++
+	outer.socket += fmt.Sprint("-desk", r.count)
 	r.t.Cleanup(func() {
 		if r.t.Failed() {
 			r.t.Logf("the desk:\n%s", outer.tryTmux("capture-pane", "-p"))
@@ -323,6 +324,33 @@ func TestTUIOutlastsAHungTmux(t *testing.T) {
 	lacks(t, d.shows(`› 0 main +cat +%1`, `beta:0\.0`), "one|Error")
 	syscall.Kill(server, syscall.SIGCONT)
 	d.shows("two")
+}
+
+func TestTUISteersAgents(t *testing.T) {
+	r := newAgentRig(t)
+	r.bash("ann", obj{"role": "coder"})
+	d := r.tui()
+	d.shows(`ann +○ idle`)
+	d.press("Tab", "n", "bob", "Enter", "C-u", plainBash, "Enter", "^ready> $", "Enter")
+	d.shows("Started bob", `bob +○ idle`, "ann · coder", "No conversation yet")
+	d.press("b", "echo $((6*7))", "Enter")
+	d.shows("Sent to 2 agents", `▌ echo \$\(\(6\*7\)\)`, `│ 42 `)
+
+	d.press("j", "p", `read -p "Drop the $((1+1)) tables? " a; echo "got $a"`, "Enter")
+	d.shows("▲ 1 blocked", `bob +▲ blocked`, `(?m)^│ +Drop the 2 tables\?`, `││ Drop the 2 tables\?`)
+	d.press("p", "sleep 600", "Enter")
+	d.shows("Queue: 1", `1 sleep 600`, `bob +\+1 `)
+	d.press("v")
+	d.shows(`│ ready> `)
+	d.press("v", "s", "yes", "Enter")
+	d.shows("got yes", `bob +● busy`, `▌ sleep 600`)
+	d.press("c", "y")
+	d.shows("× cancelled")
+	d.press("x", "y")
+	d.shows(`bob +× dead`, `ann +○ idle`)
+
+	only := r.tui("--tools", "agents", "--read-only")
+	lacks(t, only.shows("ann · coder", `│ 42 `), "Panes|prompt")
 }
 
 // The test binary stands in for the product where a tool must panic.
