@@ -112,8 +112,8 @@ func tellRunner(fifo string, e hookEvent) {
 	}
 	f := os.NewFile(uintptr(fd), fifo)
 	defer f.Close()
-	if dir, err := os.Open(filepath.Dir(fifo)); err == nil && takeLock(context.Background(), dir) == nil {
-		defer unlock(dir) // long writes could mix
+	if lock, err := os.OpenFile(fifo+".lock", os.O_RDONLY|os.O_CREATE, 0o600); err == nil && takeLock(context.Background(), lock) == nil {
+		defer unlock(lock) // long writes could mix
 	}
 	fmt.Fprintf(f, "\n%s\n", compactJSON(e)) // the first newline ends what a killed hook left
 }

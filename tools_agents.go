@@ -235,7 +235,7 @@ func killAgent(c *call, a killAgentArgs) (reply, error) {
 	if own.panes != nil {
 		c.tmux.run(cmd{"kill-pane", "-t", own.id()})
 		c.keepZoom(own.pane())
-		poll(c.ctx, 3*time.Second, func() (bool, error) { return own.pane().Dead || !alive(own.pane().pid), nil })
+		poll(c.ctx, 3*time.Second, func() (bool, error) { return own.pane().Dead || len(processArgs(own.pane().pid)) == 0, nil }) // tmux may leave a zombie
 	}
 	return c.fitAgents(agentReply{agents: killed, single: true}), nil
 }
