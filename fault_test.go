@@ -300,11 +300,12 @@ func TestSoak(t *testing.T) {
 			workers.Go(func() { round(worker, half, total/8) })
 		}
 		workers.Wait()
+		// Up to two tmux clients wait, with a descriptor for each script to come.
+		eventually(t, "descriptors to be closed", func() bool { return holdingsOf(h, false).files < 2*scriptsPerClient+10 })
 		used = append(used, holdingsOf(h, half == 1))
 	}
 	t.Logf("half way %+v; at the end %+v", used[0], used[1])
-	// Up to two tmux clients wait, with a descriptor for each script to come.
-	if end := used[1]; end.kilobytes > used[0].kilobytes*3/2 || end.files > 2*scriptsPerClient+20 || end.goroutines == 0 || end.goroutines > 10 {
+	if end := used[1]; end.kilobytes > used[0].kilobytes*3/2 || end.goroutines == 0 || end.goroutines > 10 {
 		t.Error("the server is leaking")
 	}
 }

@@ -38,6 +38,14 @@ func shellNamed(arg0 string) shell {
 	return ""
 }
 
+// quote is shellQuote in as few pieces as s allows. fish takes quadratic time over them.
+func (s shell) quote(text string) string {
+	if s == fish {
+		return "'" + strings.NewReplacer(`'`, `\'`, `\`, `\\`).Replace(text) + "'"
+	}
+	return "'" + strings.ReplaceAll(text, `'`, `'\''`) + "'"
+}
+
 // stub returns the line to type. Its ready mark carries the last exit status or,
 // for an unknown shell, $0, which fish leaves empty. If we die before the loader
 // is sent, the line that the person types next lacks the % and is not run.
@@ -177,6 +185,7 @@ const fishScript = `
 	# fish 3 cannot be told to add to its history, but can merge its file.
 	if test -n "$fish_private_mode"
 	else if string match -qv '3.*' $version
+		builtin history delete --exact --case-sensitive -- (status current-commandline)
 		builtin history append -- $__t_c
 	else if not set -q fish_history; and test -d "$__fish_user_data_dir"
 		printf '%s cmd: %s\n  when: %s\n' - @ENTRY @WHEN >>$__fish_user_data_dir/fish_history
@@ -233,7 +242,7 @@ func (l launch) script() string {
 		"@PREVIOUS", strconv.Itoa(l.previous), "@PAGERS", strings.Join(pagers, " "), "@WHEN", fmt.Sprint(l.when),
 	}
 	// The caller's text goes in last, so that nothing in it is taken for a placeholder.
-	theirs := []string{"@COMMAND", shellQuote(l.command), "@SHOWN", shellQuote(shownAs(l.command)), "@CD", cd}
+	theirs := []string{"@COMMAND", l.shell.quote(l.command), "@SHOWN", l.shell.quote(shownAs(l.command)), "@CD", cd}
 
 	if l.shell == fish {
 		eval := "@PAGERS eval $__t_c"
@@ -241,7 +250,7 @@ func (l launch) script() string {
 			eval = "echo '" + eval + " </dev/tty' | source"
 		}
 		entry := strings.NewReplacer(`\`, `\\`, "\n", `\n`).Replace(l.command)
-		return fill(fill(fill(squeeze(fishScript), "@EVAL", eval), ours...), append(theirs, "@ENTRY", shellQuote(entry))...)
+		return fill(fill(fill(squeeze(fishScript), "@EVAL", eval), ours...), append(theirs, "@ENTRY", fish.quote(entry))...)
 	}
 
 	parts := posixParts[l.shell]

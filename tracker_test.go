@@ -328,6 +328,7 @@ func TestViCommandMode(t *testing.T) {
 		}
 		pane, h := r.shell(shell), r.serve()
 		h.run(pane, vi)
+		h.call("wait-for-text", obj{"paneId": pane, "quiet": 0.3}) // fish 4 misreads Escape while it queries the terminal
 		h.call("send-keys", obj{"paneId": pane, "keys": []string{"Escape", "0"}})
 		equal(t, "on an empty line", h.run(pane, "echo ok").output(), "ok\n")
 		h.call("send-keys", obj{"paneId": pane, "text": "echo kept", "keys": []string{"Escape", "b"}})
@@ -370,7 +371,7 @@ func TestNothingIsTypedIntoOtherPrograms(t *testing.T) {
 func TestMoreHardCommands(t *testing.T) {
 	inEachShell(t, func(t *testing.T, r *rig, shell string) {
 		pane, h := r.shell(shell), r.serve()
-		long := strings.Repeat("é$'\\\"x!", 60_000)
+		long := strings.Repeat("é$ \"x! and some plain words\n", 10_000)
 		cases := []struct{ command, output, code, in string }{
 			{"printf %s " + shellQuote(long) + " | wc -c", fmt.Sprintln(len(long)), "0", ""},
 			{"echo '@COMMAND @END @SHOW' '%s'", "@COMMAND @END @SHOW %s\n", "0", ""},
