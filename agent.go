@@ -334,7 +334,9 @@ func (t *team) tellSupervisors(g *agentRecord, during *taskRecord, what string) 
 	if during != nil {
 		text += "\nThat concerns the task " + during.ID + "."
 	}
-	for _, s := range t.liveAgents(func(s *agentRecord) bool { return s.Supervisor && s != g }) {
+	for _, s := range t.liveAgents(func(s *agentRecord) bool {
+		return s.Supervisor && s != g && !t.silent && !(g.Detail == whenKilled && s.Name == t.self)
+	}) {
 		notice := &taskRecord{task: task{Agent: s.Name, From: fromUs, Prompt: text}}
 		if during == nil || t.charge(during.root(), notice) == nil {
 			t.enqueue(notice)

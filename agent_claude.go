@@ -128,11 +128,12 @@ type claude struct {
 	hasTools   bool
 	statusFile string
 	transcript string
+	lastPrompt string    // its ID
 	working    time.Time // when a turn that has not stopped last showed life
 	request    string    // the permission that it last asked for
 	background []backgroundWork
-	dialog     string // the screen before the session starts, and since when
-	since      time.Time
+	dialog     string    // the screen before the session starts,
+	read       time.Time // and when that was
 	current    *claudeTurn
 	leftOver   bool // an interrupted prompt of ours may be back in the input box
 }
@@ -144,6 +145,7 @@ type claudeTurn struct {
 	accepted bool
 	stop     *hookEvent
 	older    []backgroundWork // was running before it began
+	lingered time.Time        // when its own background work last showed
 }
 
 // unfinished returns the background work that the turn has left.
@@ -286,7 +288,11 @@ func (c *claude) hear(e hookEvent) {
 		first := !t.accepted && t.header != "" && strings.Contains(e.Prompt, t.header)
 		if first || len(t.unfinished()) > 0 && strings.HasPrefix(e.Prompt, "<task-notification>") {
 			t.accepted, t.promptID, t.stop = true, e.PromptID, nil
+			if e.PromptID == c.lastPrompt { // it met a turn that had just begun, and may get one of its own after that
+				t.promptID = ""
+			}
 		}
+		c.lastPrompt = e.PromptID
 	case "PermissionRequest":
 		c.request = "it asks to use " + e.Tool + ": " + clipTo(string(e.Input), 1000)
 	case "Stop", "StopFailure":
@@ -294,7 +300,7 @@ func (c *claude) hear(e hookEvent) {
 		if e.Name == "Stop" {
 			c.background = e.Background
 		}
-		if t.accepted && e.PromptID == t.promptID { // another hook can make it go on, and stop again
+		if t.accepted && (e.PromptID == t.promptID || t.promptID == "") { // another hook can make it go on, and stop again
 			t.stop = &e
 		}
 	}
@@ -305,19 +311,16 @@ type claudeStatus struct {
 	WaitingFor string `json:"waitingFor"`
 }
 
-// status reads the status file, and then the events, which come before it changes.
+// status reads the status file, having heard every event that came before it.
 func (c *claude) status() (s claudeStatus) {
-	for first := true; first || len(c.events) > 0; first = false {
-		for len(c.events) > 0 {
-			c.hear(<-c.events)
-		}
-		s = claudeStatus{}
-		data, err := os.ReadFile(c.statusFile)
-		if err == nil && json.Unmarshal(data, &s) != nil {
-			s.Status = "busy" // it is being written
-		}
+	if data, err := os.ReadFile(c.statusFile); err == nil && json.Unmarshal(data, &s) != nil {
+		s.Status = "busy" // it is being written
 	}
-	return s
+	if len(c.events) == 0 {
+		return s
+	}
+	c.hear(<-c.events)
+	return c.status()
 }
 
 var claudeDialog = lazyRegexp(`(?i)enter to (confirm|continue|select)|esc to (cancel|exit)|❯ +\d\.`)
@@ -355,8 +358,8 @@ func (c *claude) stillWorking() {
 
 // beforeSession tells a slow start from the dialogs that come before any hook.
 func (c *claude) beforeSession() condition {
-	if time.Since(c.since) > 200*time.Millisecond {
-		c.dialog, c.since = c.screen(1000), time.Now()
+	if time.Since(c.read) > 200*time.Millisecond {
+		c.dialog, c.read = c.screen(1000), time.Now()
 	}
 	switch {
 	case claudeDialog().MatchString(c.dialog):
@@ -456,10 +459,10 @@ func (c *claude) ending(t *claudeTurn, idle time.Duration) (e ending, over bool)
 		return ending{status: taskFailed, problem: cmp.Or(t.stop.Message, "API error") + " (" + t.stop.Error + ")"}, true
 	case len(work) > 0: // its end starts another turn, unless a person has stopped it
 		onlyShells := !slices.ContainsFunc(work, func(w backgroundWork) bool { return w.Type != "shell" })
-		if c.status().Status != "idle" || !onlyShells {
-			c.since = time.Now()
+		if c.status().Status != "idle" || !onlyShells || idle < hookLag {
+			t.lingered = time.Now()
 		}
-		if idle < hookLag || time.Since(c.since) < 2*hookLag {
+		if time.Since(t.lingered) < 2*hookLag {
 			return e, false
 		}
 	}
@@ -468,7 +471,7 @@ func (c *claude) ending(t *claudeTurn, idle time.Duration) (e ending, over bool)
 
 // interrupt presses Escape, only while there is a turn to stop: twice at rest opens a dialog.
 func (c *claude) interrupt(t *claudeTurn) {
-	poll(context.Background(), 5*time.Second, func() (bool, error) {
+	poll(c.life, 5*time.Second, func() (bool, error) {
 		s := c.status().Status
 		return t.stop != nil || t.accepted && s != "idle" && s != "shell", nil
 	})
@@ -476,9 +479,10 @@ func (c *claude) interrupt(t *claudeTurn) {
 		c.tmux.paste(c.pane, "\x1b")
 		c.leftOver = true
 		if c.status().Status == "" { // before the first token, nothing else would tell
-			sleep(context.Background(), hookLag)
+			sleep(c.life, hookLag)
 			c.working = time.Time{}
 		}
+		poll(c.life, 2*time.Second, func() (bool, error) { return c.condition(true).Status != agentBlocked, nil })
 	}
 }
 

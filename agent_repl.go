@@ -125,7 +125,7 @@ func (p *repl) look() condition {
 
 // instruct enters the standing prompt, since such a program has no other place for it.
 func (p *repl) instruct() {
-	ctx, cancel := context.WithTimeout(context.Background(), startPatience)
+	ctx, cancel := context.WithTimeout(p.life, startPatience)
 	defer cancel()
 	p.enter(ctx, p.spec.Instructions)
 	p.ask("")
@@ -134,6 +134,10 @@ func (p *repl) instruct() {
 // asks reports whether the program, silent after text, waits for an answer.
 func (p *repl) asks(text string) bool {
 	l := text[max(strings.LastIndexByte(text, '\n')+1, len(text)-1000):]
+	mode, _ := p.tty.mode()
+	if reader, _ := p.tty.hasReader(); reader && mode.cooked && p.known && !p.mode.cooked {
+		return true // something that it ran is reading
+	}
 	return (question().MatchString(l) || promptEnd().MatchString(l)) && p.tty.awaitsInput(l)
 }
 
@@ -157,7 +161,7 @@ func (p *repl) turn(ctx context.Context, k task, after []task) ending {
 	response, err := p.enter(ctx, text)
 	if err != nil && context.Cause(ctx) == errInterrupt {
 		p.tmux.paste(p.pane, "\x03")
-		sleep(context.Background(), 50*time.Millisecond) // or the old prompt could pass for the next
+		sleep(p.life, 50*time.Millisecond) // or the old prompt could pass for the next
 	}
 	p.last = condition{Status: agentBusy}
 	if err != nil {
@@ -245,7 +249,7 @@ func (p *repl) enterLine(ctx context.Context, tap *tap, l string, last bool) (st
 		case !last && quiet > 30*time.Millisecond && (p.listening() || quiet > inputDelay && p.asks(text)):
 			return text[:strings.LastIndexByte(text, '\n')+1], nil
 		case quiet > 2*inputDelay && p.asks(text):
-			p.ask(tail(strings.TrimSpace(text), 500))
+			p.ask(strings.TrimSuffix("it waits for input: "+tail(strings.TrimSpace(text), 500), ": "))
 		default:
 			p.ask("")
 		}

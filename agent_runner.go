@@ -46,6 +46,7 @@ type runner struct {
 	tty    tty
 	driver driver
 	began  time.Time
+	life   context.Context // ends with the agent, and has the reason as its cause
 	die    context.CancelCauseFunc
 
 	wake         chan struct{}                   // the driver has news
@@ -90,14 +91,21 @@ func runAgent(opts *options, run, handover string) error {
 		}
 	}
 
-	ctx, die := context.WithCancelCause(context.Background())
-	r.die = die
-	stop, err := r.startProgram(ctx)
+	r.life, r.die = context.WithCancelCause(context.Background())
+	stop, err := r.startProgram()
 	if err == nil {
-		r.work(ctx)
-		err = context.Cause(ctx)
+		r.work()
+		err = context.Cause(r.life)
 	}
-	r.change(context.Background(), func(t *team, g *agentRecord) { t.bury(g, err.Error()) })
+	alone := false
+	if err == errHungUp {
+		panes, _ := r.runnerPanes()
+		alone = len(panes) == 0
+	}
+	r.change(func(t *team, g *agentRecord) {
+		t.silent = alone // supervisors are ending too
+		t.bury(g, err.Error())
+	})
 	if stop != nil {
 		return stop()
 	}
@@ -105,8 +113,8 @@ func runAgent(opts *options, run, handover string) error {
 }
 
 // change updates the agent's record, unless this run of it is over.
-func (r *runner) change(ctx context.Context, f func(*team, *agentRecord)) error {
-	err := r.store.update(ctx, func(t *team) error {
+func (r *runner) change(f func(*team, *agentRecord)) error {
+	err := r.store.update(context.Background(), func(t *team) error {
 		g := t.member(r.store.self)
 		if g == nil && len(t.agents) == 0 {
 			return errors.New("the team's state is missing") // as for a moment when an editor saves it
@@ -127,8 +135,8 @@ func (r *runner) change(ctx context.Context, f func(*team, *agentRecord)) error 
 }
 
 // startProgram returns a func that ends the program and gives its exit status.
-func (r *runner) startProgram(ctx context.Context) (stop func() exitStatus, err error) {
-	if err := r.change(ctx, func(_ *team, g *agentRecord) { r.spec = g.agentSpec }); err != nil {
+func (r *runner) startProgram() (stop func() exitStatus, err error) {
+	if err := r.change(func(_ *team, g *agentRecord) { r.spec = g.agentSpec }); err != nil {
 		return nil, err
 	}
 	r.pane, err = only[pane](r.tmux, os.Getenv("TMUX_PANE"), "list-panes", "-a")
@@ -168,7 +176,7 @@ func (r *runner) startProgram(ctx context.Context) (stop func() exitStatus, err 
 	if err := program.Start(); err != nil {
 		return nil, err
 	}
-	go r.watchTerminal(ctx)
+	go r.watchTerminal()
 	ended := make(chan struct{})
 	var status exitStatus
 	go func() {
@@ -178,7 +186,7 @@ func (r *runner) startProgram(ctx context.Context) (stop func() exitStatus, err 
 			status = exitStatus(128 + how.Signal())
 		}
 		close(ended)
-		r.die(r.causeOfDeath(ctx, how))
+		r.die(r.causeOfDeath(how))
 	}()
 	return func() exitStatus {
 		for _, sig := range []syscall.Signal{syscall.SIGHUP, syscall.SIGKILL} {
@@ -194,8 +202,8 @@ func (r *runner) startProgram(ctx context.Context) (stop func() exitStatus, err 
 	}, nil
 }
 
-func (r *runner) causeOfDeath(ctx context.Context, how syscall.WaitStatus) error {
-	sleep(ctx, 20*time.Millisecond) // for tmux to draw its last words
+func (r *runner) causeOfDeath(how syscall.WaitStatus) error {
+	sleep(r.life, 20*time.Millisecond) // for tmux to draw its last words
 	switch {
 	case r.hungUp():
 		return errHungUp
@@ -211,10 +219,10 @@ func (r *runner) hungUp() bool {
 }
 
 // watchTerminal notes when the program writes, and ends the agent with its pane.
-func (r *runner) watchTerminal(ctx context.Context) {
+func (r *runner) watchTerminal() {
 	writes, stop := watchWrites(r.pane.tty)
 	defer stop()
-	for ctx.Err() == nil {
+	for r.life.Err() == nil {
 		select {
 		case <-writes:
 		case <-time.After(time.Second):
@@ -226,7 +234,7 @@ func (r *runner) watchTerminal(ctx context.Context) {
 			r.die(errHungUp)
 		}
 		r.output.Store(time.Now().UnixNano())
-		sleep(ctx, floodPause)
+		sleep(r.life, floodPause)
 	}
 }
 
@@ -247,7 +255,7 @@ func (r *runner) screen(size int) string {
 
 // work takes tasks until the agent dies. While the state cannot be read or saved,
 // it holds on to what it has and tries again.
-func (r *runner) work(ctx context.Context) {
+func (r *runner) work() {
 	changes, stop := watchWrites(r.store.path("lock"))
 	defer stop()
 	pause := func(limit time.Duration) {
@@ -255,18 +263,18 @@ func (r *runner) work(ctx context.Context) {
 			limit = min(limit, 100*time.Millisecond)
 		}
 		select {
-		case <-ctx.Done():
+		case <-r.life.Done():
 		case <-changes:
 		case <-r.wake:
 		case <-time.After(limit):
 		}
 	}
-	for ctx.Err() == nil {
+	for r.life.Err() == nil {
 		now := r.driver.condition(false)
-		k, after := r.claim(ctx, now)
+		k, after := r.claim(now)
 		switch {
 		case k != nil:
-			r.perform(ctx, k, after, pause)
+			r.perform(k, after, pause)
 		case now.Status == agentStarting:
 			pause(20 * time.Millisecond)
 		case now.Status != agentIdle:
@@ -279,12 +287,12 @@ func (r *runner) work(ctx context.Context) {
 
 // claim records the agent's condition, and takes its next task if it is idle. That
 // is on disk before anything is typed, so no task is delivered twice.
-func (r *runner) claim(ctx context.Context, now condition) (k *taskRecord, after []task) {
-	err := r.change(ctx, func(t *team, g *agentRecord) {
+func (r *runner) claim(now condition) (k *taskRecord, after []task) {
+	err := r.change(func(t *team, g *agentRecord) {
 		if lost := t.current(g.Name); lost != nil {
 			t.finish(lost, ending{status: taskFailed, problem: "its agent was not working on it"})
 		}
-		if now.Status == agentIdle {
+		if now.Status == agentIdle && r.life.Err() == nil && !r.hungUp() {
 			if k = t.next(g); k != nil {
 				now = r.driver.condition(true)
 			}
@@ -309,8 +317,8 @@ func (r *runner) claim(ctx context.Context, now condition) (k *taskRecord, after
 }
 
 // perform runs a turn, and meanwhile passes news between it and the state.
-func (r *runner) perform(ctx context.Context, k *taskRecord, after []task, pause func(time.Duration)) {
-	turn, interrupt := context.WithCancelCause(ctx)
+func (r *runner) perform(k *taskRecord, after []task, pause func(time.Duration)) {
+	turn, interrupt := context.WithCancelCause(r.life)
 	defer interrupt(nil)
 	var result atomic.Pointer[ending]
 	go func() {
@@ -326,10 +334,10 @@ func (r *runner) perform(ctx context.Context, k *taskRecord, after []task, pause
 		pause(time.Second)
 		e := result.Load()
 		question, _ := r.asking.Load().(string)
-		if ctx.Err() != nil && (e == nil || e.status == "") {
+		if r.life.Err() != nil && (e == nil || e.status == "") {
 			return
 		}
-		err := r.change(context.Background(), func(t *team, g *agentRecord) {
+		err := r.change(func(t *team, g *agentRecord) {
 			now := condition{Status: agentIdle}
 			switch k := t.task(k.ID); {
 			case k == nil || k.finished():
@@ -347,7 +355,7 @@ func (r *runner) perform(ctx context.Context, k *taskRecord, after []task, pause
 			}
 			t.setCondition(g, now)
 		})
-		if e != nil && err == nil || ctx.Err() != nil {
+		if e != nil && err == nil || r.life.Err() != nil {
 			return
 		}
 	}

@@ -47,9 +47,6 @@ func (f *savedTeam) check() error {
 // export copies the team, or one agent with its tasks and those that they come after.
 func (t *team) export(only string) (savedTeam, error) {
 	file := savedTeam{Format: savedFormat, Version: stateVersion, Agents: []agentSpec{}, Tasks: []*taskRecord{}}
-	if _, err := t.agent(only); only != "" && err != nil {
-		return file, err
-	}
 	for _, g := range t.agents {
 		if only == "" || g.Name == only {
 			file.Agents = append(file.Agents, g.agentSpec)
@@ -67,6 +64,9 @@ func (t *team) export(only string) (savedTeam, error) {
 		}
 	}
 	slices.Reverse(file.Tasks)
+	if _, err := t.agent(only); only != "" && err != nil {
+		return file, err
+	}
 	if len(file.Agents)+len(file.Tasks) == 0 { // it could replace a file that has some
 		return file, fmt.Errorf("the team %s has no agents or tasks to save; list-agents shows other teams", t.name)
 	}
@@ -130,6 +130,9 @@ func (t *team) absorb(file savedTeam) (specs []agentSpec) {
 		}
 	}
 	for _, spec := range file.Agents {
+		if old := t.member(spec.Name); old != nil { // it may have been saved before its first prompt
+			spec.Conversation = cmp.Or(spec.Conversation, old.Conversation)
+		}
 		if !isLive(spec.Name) {
 			specs = append(specs, spec)
 		}

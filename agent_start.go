@@ -207,6 +207,9 @@ func (p *runnerPane) fields() []field {
 // is stored, so none can be taken for that of a later tmux server.
 func (a *app) runnerPanes() (map[string]runnerPane, error) {
 	all, err := list[runnerPane](a.tmux, "list-panes", "-a")
+	if errors.Is(err, errLostServer) {
+		err = nil
+	}
 	byRun := map[string]runnerPane{}
 	for _, p := range all {
 		if _, rest, ok := strings.Cut(p.command, " agent-process run "); ok && a.inScope(p.sessionID, p.sessionName) {

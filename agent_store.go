@@ -64,7 +64,8 @@ type team struct {
 	seen          map[string]*taskRecord
 	unsaved       map[string]*taskRecord
 	endedRuns     []string
-	held          bool // false for a team that has no directory yet
+	held          bool // false in a trial, which is not saved
+	silent        bool // no supervisor is to be told
 	lastID        int64
 	err           error // the first failure to read, which undoes everything
 }
@@ -102,6 +103,21 @@ func (s *store) view(ctx context.Context, look func(*team) error) error {
 			s.queued = nil
 		}
 		return nil
+	})
+}
+
+// survey is view for a look that may read the whole history. Finished tasks stay
+// as they are, so a first look reads them without keeping the runners from the lock.
+func (s *store) survey(ctx context.Context, look func(*team) error) error {
+	ahead := s.blank()
+	look(ahead)
+	return s.view(ctx, func(t *team) error {
+		for id, k := range ahead.seen {
+			if k != nil && k.finished() && ahead.unsaved[id] == nil && t.seen[id] == nil {
+				t.seen[id] = k
+			}
+		}
+		return look(t)
 	})
 }
 

@@ -255,7 +255,7 @@ func (t *team) cancel(k *taskRecord, why string) {
 	if k == nil || k.finished() {
 		return
 	}
-	if g := t.member(k.Agent); k.Status == taskProcessing && g != nil && g.Status == agentIdle {
+	if g := t.member(k.Agent); k.Status == taskProcessing && g != nil && g.live() {
 		t.setCondition(g, condition{Status: agentBusy})
 	}
 	t.finish(k, ending{status: taskCancelled, problem: why})

@@ -351,8 +351,11 @@ func TestAgentBlocksAndIsSupervised(t *testing.T) {
 	queued := r.send("worker", "echo queued")
 	equal(t, "a wait behind it ends too", queued.Status, taskPending)
 	r.types(g.PaneID, "Ann\r")
-	matches(t, r.reaches(k.ID, taskCompleted).Response, "hi Ann$")
-	r.reaches(queued.ID, taskCompleted)
+	matches(t, r.tasks("wait-for-tasks", obj{"ids": []string{k.ID, queued.ID}})[0].Response, "hi Ann$")
+	k = r.send("worker", "cat")
+	matches(t, k.Note, "waits for input")
+	r.call("cancel-task", obj{"id": k.ID})
+	r.answers("worker", "echo free", "free")
 
 	r.types(g.PaneID, "echo half")
 	r.sees(g.PaneID, "echo half")
@@ -481,15 +484,14 @@ func TestAgentsOutliveGoRun(t *testing.T) {
 		t.Fatal(err)
 	}
 	temporary := r.rig.write("go-build1/exe/tmux-mcp", string(binary))
-	var out outcome
+	var said []byte
 	eventually(t, "the copy to run", func() bool { // it is busy while a child of another test holds it open
 		c := r.command(temporary, "-S", r.socket, "create-agent", "a", "--command", plainBash, "--ready", "ready>", "--json")
-		said, err := c.Output()
-		out.Stdout = string(said)
-		return err == nil || c.ProcessState != nil
+		said, _ = c.Output()
+		return c.ProcessState != nil
 	})
 	os.Remove(temporary)
-	if _, err := os.Stat(processArgs(r.runnerOf(decode[agent](t, out.Stdout)))[0]); err != nil {
+	if _, err := os.Stat(processArgs(r.runnerOf(decode[agent](t, string(said))))[0]); err != nil {
 		t.Errorf("the runner's executable, which hooks run too: %v", err)
 	}
 }
@@ -504,7 +506,7 @@ func TestEveryTaskRunsOnce(t *testing.T) {
 		h := r.serve()
 		adders.Go(func() {
 			for i := range 100 {
-				if a := h.beginCall("add-task", obj{"prompt": fmt.Sprintf("echo %d | tee -a ran", 1000+100*p+i)}).wait(); a.isError {
+				if a := h.beginCall("add-task", obj{"prompt": fmt.Sprintf("echo %d >> ran; echo $_", 1000+100*p+i)}).wait(); a.isError {
 					t.Error(a.text)
 				}
 			}
@@ -515,7 +517,7 @@ func TestEveryTaskRunsOnce(t *testing.T) {
 	ran, tasks := strings.Fields(r.read("ran")), r.history()
 	equal(t, "runs, distinct runs and tasks", []int{len(ran), len(slices.Compact(slices.Sorted(slices.Values(ran)))), len(tasks)}, []int{1000, 1000, 1000})
 	for _, k := range tasks {
-		equal(t, k.Prompt, "echo "+k.Response+" | tee -a ran", k.Prompt)
+		equal(t, k.Prompt, "echo "+k.Response+" >> ran; echo $_", k.Prompt)
 	}
 	capped := r.call("list-tasks", nil).text
 	shown := decode[[]task](t, capped)

@@ -7,8 +7,12 @@ import (
 	"time"
 )
 
-// blockedGrace is how long a wait goes on for its other tasks once one is held by a blocked agent.
-const blockedGrace = 3 * time.Second
+// A blocked agent ends a wait, but not in its first moment, since the person may
+// just have answered, and not before the other tasks have had a little longer.
+const (
+	answerGrace  = 700 * time.Millisecond
+	blockedGrace = 3 * time.Second
+)
 
 // watch looks at the team at each change, until look is done or limit has passed.
 func (s *store) watch(ctx context.Context, limit time.Duration, look func(*team) (done bool, err error)) (done bool, err error) {
@@ -48,7 +52,7 @@ func (c *call) awaitTasks(s *store, timeout *float64, access func(context.Contex
 	}
 
 	r.tasks, r.whole = make([]task, len(ids)), true
-	var firstBlocked time.Time
+	began, unblocked := time.Now(), time.Now()
 	done, err := s.watch(c.ctx, c.limit(timeout, 50), func(t *team) (bool, error) {
 		moving, blocked := false, false
 		stuck := map[string]*agentRecord{}
@@ -69,10 +73,11 @@ func (c *call) awaitTasks(s *store, timeout *float64, access func(context.Contex
 				break
 			}
 		}
-		if !blocked || firstBlocked.IsZero() {
-			firstBlocked = time.Now()
+		if !blocked {
+			unblocked = time.Now()
+			return !moving, nil
 		}
-		return !moving || time.Since(firstBlocked) > blockedGrace, nil
+		return !moving && time.Since(began) > answerGrace || time.Since(unblocked) > blockedGrace, nil
 	})
 	if err == nil && slices.ContainsFunc(r.tasks, func(k task) bool { return k.Status != taskCompleted }) {
 		if r.exit = exitFailure; !done {

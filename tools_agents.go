@@ -338,8 +338,12 @@ func listTasks(c *call, a listTasksArgs) (reply, error) {
 	if !c.person && len(a.IDs) == 0 {
 		most = min(most, size/100) // more than a reply can hold, so the rest need not be read
 	}
+	access := s.view
+	if a.Agent+a.Status+a.Topic != "" || most > size/100 {
+		access = s.survey
+	}
 	var r taskReply
-	err = s.view(c.ctx, func(t *team) error {
+	err = access(c.ctx, func(t *team) error {
 		ids := slices.Compact(slices.SortedFunc(slices.Values(a.IDs), compareIDs))
 		if _, err := t.tasks(ids...); err != nil {
 			return err
@@ -441,7 +445,7 @@ func saveState(c *call, a saveStateArgs) (reply, error) {
 		return nil, err
 	}
 	var file savedTeam
-	if err := s.view(c.ctx, func(t *team) (err error) { file, err = t.export(a.Agent); return err }); err != nil {
+	if err := s.survey(c.ctx, func(t *team) (err error) { file, err = t.export(a.Agent); return err }); err != nil {
 		return nil, err
 	}
 	if s.name != projectTeam() {
