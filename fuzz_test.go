@@ -245,3 +245,16 @@ func FuzzShellSyntax(f *testing.F) {
 		}
 	})
 }
+
+func FuzzMatcher(f *testing.F) {
+	for _, pattern := range []string{`(?i)error|panic`, `FAIL`, `a(b|c)+d?`, `x*`, `(?i)kſ`, `é|\d`, `^(ab|)$`, `(a|bc){0,2}e`} {
+		for _, text := range []string{"", "An ERROR", "fail", "FAILED", "acd", "KS", "\u212as", "é", "e"} {
+			f.Add(pattern, text)
+		}
+	}
+	f.Fuzz(func(t *testing.T, pattern, text string) {
+		if re, err := regexp.Compile(pattern); err == nil {
+			equal(t, pattern+" on "+text, matcher(re)(text), re.MatchString(text))
+		}
+	})
+}

@@ -2,10 +2,8 @@ package main
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
 )
@@ -65,11 +63,6 @@ func someOf(items []string) string {
 // shellQuote makes text one word for any shell, fish too.
 func shellQuote(text string) string {
 	return "'" + strings.NewReplacer(`'`, `'\''`, `\`, `'\\'`).Replace(text) + "'"
-}
-
-// lazyRegexp compiles on first use, to keep start-up short.
-func lazyRegexp(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
 // textWidth returns how many cells of a terminal text takes.

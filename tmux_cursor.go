@@ -208,7 +208,10 @@ func (f *follower) read(sure int) error {
 			return nil
 		}
 		at, gap, ok := v.locate(f.at)
-		if ok && (!v.trimmed() || depth >= min(sure, v.history)) {
+		if !v.trimmed() || v.trimStep() > sure {
+			sure = 0 // no other candidate is that near
+		}
+		if ok && depth >= min(sure, v.history) {
 			live := f.live
 			f.take(v, at)
 			if gap != "" {

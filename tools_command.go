@@ -308,9 +308,10 @@ func (j *job) match(re *regexp.Regexp, from int, scanned *int) (string, bool) {
 		start, _ = o.seek(from)
 	}
 	*scanned = max(start, j.out.settled()) + j.out.drop.bytes
+	matches := matcher(re)
 	for l := range bytes.Lines(o.text[start:]) {
-		if m := re.Find(bytes.TrimSuffix(l, []byte("\n"))); m != nil {
-			return clipTo(string(m), 500), true
+		if text := strings.TrimSuffix(string(l), "\n"); matches(text) {
+			return clipTo(re.FindString(text), 500), true
 		}
 	}
 	return "", false

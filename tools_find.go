@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"regexp/syntax"
 	"strings"
 )
 
@@ -26,22 +25,6 @@ func capturePane(c *call, a captureArgs) (reply, error) {
 		return err
 	})
 	return excerpt{c.lastOf(strings.Join(lines, "\n"), longReplyCap, "find-text searches them")}, err
-}
-
-// compile reads the pattern in the argument called name. An empty one is nil.
-func compile(name, pattern string) (*regexp.Regexp, error) {
-	if pattern == "" {
-		return nil, nil
-	}
-	if len(pattern) > 10_000 {
-		return nil, usagef("%s is over the limit of 10,000 bytes for a pattern", name)
-	}
-	re, err := regexp.Compile(pattern)
-	if bad := new(syntax.Error); errors.As(err, &bad) {
-		return nil, usagef(`%s is not a Go regular expression: %s in %s. Put \ before any of \.+*?()|[]{}^$ that is meant as text; there is no lookaround`,
-			name, bad.Code, clip(bad.Expr))
-	}
-	return re, err
 }
 
 type findArgs struct {
@@ -165,23 +148,4 @@ func (s *search) add(c *call, p pane, lines []string, re *regexp.Regexp, a findA
 	if missed > 0 {
 		s.leftOut = append(s.leftOut, fmt.Sprintf("%d in %s", missed, p.ID))
 	}
-}
-
-// matcher returns re.MatchString, or something that gives the same answers sooner.
-func matcher(re *regexp.Regexp) func(string) bool { return re.MatchString }
-
-// around shortens a long line to the part around its first match.
-func around(text string, re *regexp.Regexp) string {
-	const size = 1000
-	if len(text) <= size {
-		return text
-	}
-	var before string
-	if m := re.FindStringIndex(text); m != nil && m[0] > size/2 {
-		before, text = "…"+tail(text[:m[0]], size/2), text[m[0]:]
-	}
-	if kept := head(text, size-len(before)); kept != text {
-		text = kept + "…"
-	}
-	return before + text
 }

@@ -82,6 +82,10 @@ func (o output) read(p page) (text, cut string) {
 		p.lines = math.MaxInt
 	}
 	var b strings.Builder
+	var matches func(string) bool
+	if p.pattern != nil {
+		matches = matcher(p.pattern)
+	}
 	next := 0
 	for number, l := range o.from(p.from) {
 		if p.pattern == nil && next != 0 && number != next {
@@ -89,10 +93,11 @@ func (o output) read(p page) (text, cut string) {
 		}
 		next = number + 1
 		if p.pattern != nil {
-			if l = bytes.TrimSuffix(l, []byte("\n")); !p.pattern.Match(l) {
+			text := strings.TrimSuffix(string(l), "\n")
+			if !matches(text) {
 				continue
 			}
-			l = fmt.Appendf(nil, "%d: %s\n", number, around(string(l), p.pattern))
+			l = fmt.Appendf(nil, "%d: %s\n", number, around(text, p.pattern))
 		} else if b.Len() == 0 {
 			l = l[min(max(p.column-1, 0), len(l)):]
 		}
