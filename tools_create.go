@@ -41,7 +41,7 @@ func directory(path string) (string, error) {
 }
 
 // spawn runs create, a tmux command that makes a pane, and returns that pane. It
-// runs argv in dir, or with no argv a shell; one word is a shell command.
+// runs argv in dir, or with no argv a shell.
 func (a *app) spawn(create cmd, dir string, argv ...string) (pane, error) {
 	where := cmd{"-c", literal(dir)}
 	create = append(append(create, "-d", "-P", "-F", a.tmux.format(new(pane).fields())), where...)
@@ -87,8 +87,25 @@ func (a *app) start(create cmd, args startArgs) (pane, error) {
 	if len(args.Command) > 100_000 { // it becomes one argument of the shell, which Linux limits to 128 KiB
 		return pane{}, usagef("command is over the limit of 100,000 bytes for a new pane; use execute-command")
 	}
-	return a.spawn(create, dir, args.Command)
+	return a.spawn(create, dir, "/bin/sh", "-c", squeeze(holdScript), args.Command)
 }
+
+// holdScript runs a new pane's command, $0, as tmux would. tmux stops reading a
+// pane once its process has ended, and so can lose a command's last words.
+const holdScript = `
+	# As a job, the command is what tmux reports the pane to be running.
+	set -m
+	trap : INT QUIT
+	"$SHELL" -c "$0"
+	code=$?
+	while [ $code -gt 128 ] && jobs %% >/dev/null 2>&1; do
+		fg >/dev/null 2>&1 # after Ctrl-Z
+		code=$?
+	done
+	# tmux answers this question once it has read all that came before.
+	{ stty -icanon -echo min 0 time 20 && printf '\033[5n' && dd count=1 of=/dev/null; } 2>/dev/null
+	exit $code
+`
 
 // checkName refuses names that some versions of tmux mangle or that would clog the status line.
 func checkName(name string) error {

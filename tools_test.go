@@ -97,6 +97,17 @@ func TestAPaneOutlivesItsCommand(t *testing.T) {
 		equal(t, "reading", []string{got.header("Status"), got.header("Exit code"), got.output()}, []string{"dead", "3", "last words"})
 		matches(t, h.call("list-panes", obj{"windowId": id}).text, `"dead":true,"exitCode":3`)
 	}
+	for key, want := range map[string]string{"C-c": "130", "C-d": "0"} {
+		id := decode[session](t, h.call("create-session", obj{"name": key, "command": "cat"}).text).PaneID
+		isCat := func() bool { return r.show(id, "#{pane_current_command}") == "cat" }
+		eventually(t, "cat", isCat)
+		h.call("send-keys", obj{"paneId": id, "keys": []string{"C-z"}})
+		eventually(t, "cat to go on", isCat)
+		equal(t, key, h.call("send-keys", obj{"paneId": id, "keys": []string{key}, "waitFor": "never"}).header("Exit code"), want)
+	}
+	r.write(".zshrc", "sleep 2.5\n"+r.read(".zshrc"))
+	h.call("create-session", obj{"name": "slow", "command": need(t, "zsh")})
+	equal(t, "a shell as the command", h.run("slow", "echo hi").output(), "hi\n")
 	h.refuses("send-keys", obj{"paneId": "n0", "text": "x"}, "dead")
 	h.refuses("execute-command", obj{"paneId": "n0", "command": "x"}, "dead")
 }

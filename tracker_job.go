@@ -131,11 +131,15 @@ func (j *job) awaitPromptBlind(a *app) (code *int, note string) {
 }
 
 // lastStatus returns the exit status of a pane that remains after its death.
-func (j *job) lastStatus(a *app) *int {
-	if v, err := a.tmux.look(j.pane, 0); err == nil {
-		return exitCode(v.death)
-	}
-	return nil
+func (j *job) lastStatus(a *app) (code *int) {
+	poll(context.Background(), 200*time.Millisecond, func() (bool, error) {
+		v, err := a.tmux.look(j.pane, 0)
+		if err == nil {
+			code = exitCode(v.death)
+		}
+		return code != nil, err
+	})
+	return code
 }
 
 func (j *job) record(a *app, data []byte) {

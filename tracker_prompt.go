@@ -160,12 +160,19 @@ func (a *app) awaitPrompt(ctx context.Context, p pane, t tty) (at prompt, err er
 // starting reports whether the pane's own shell has yet to show its first prompt.
 func starting(p pane, t tty, at prompt) bool {
 	args := processArgs(p.pid)
-	if reader, _ := t.hasReader(); len(args) == 0 || reader && at.left != "" {
+	if reader, _ := t.hasReader(); len(args) == 0 || reader && at.left != "" { // the rc file may be asking something
 		return len(args) == 0
 	}
+	if shellNamed(args[0]) != "" && !interactive(args) { // what counts is the last program of its script
+		script := args[len(args)-1]
+		last := strings.Fields(script[strings.LastIndexAny(script, ";&")+1:])
+		args = slices.DeleteFunc(last, func(word string) bool { return word == "exec" })
+	}
+	if len(args) == 0 {
+		return false
+	}
 	name := filepath.Base(args[0])
-	isShell := shellNamed(args[0]) != "" && (interactive(args) || shellNamed(args[len(args)-1]) != "" || at.left == "" && len(at.view.screen()) == 0 && t.age() < 2*time.Second)
-	return (isShell || strings.HasPrefix(name, "tmux") || slices.Contains(relays, name) && at.left == "") &&
+	return (shellNamed(name) != "" && interactive(args) || strings.HasPrefix(name, "tmux") || slices.Contains(relays, name) && at.left == "") &&
 		!slices.ContainsFunc(at.view.lines, func(l line) bool { return ranSomething().MatchString(l.text) })
 }
 
