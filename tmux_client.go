@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -137,6 +139,10 @@ type clientPool struct {
 	next    chan *client
 	paths   []string
 	idle    *time.Timer
+
+	// firstSize, if set, is how many scripts the first client takes. A full-sized
+	// one costs more than all the work of a short-lived process.
+	firstSize int
 }
 
 func (t *tmux) runPooled(cmds []cmd, deadline time.Time) ([]string, error) {
@@ -155,7 +161,7 @@ func (t *tmux) runPooled(cmds []cmd, deadline time.Time) ([]string, error) {
 	switch {
 	case err != nil || c.scripts == nil:
 		p.empty()
-	case len(c.scripts) == scriptsPerClient/2:
+	case len(c.scripts) == scriptsPerClient/2 && len(p.paths) == scriptsPerClient:
 		next, paths := make(chan *client, 1), p.paths
 		p.next = next
 		go func() {
@@ -164,7 +170,9 @@ func (t *tmux) runPooled(cmds []cmd, deadline time.Time) ([]string, error) {
 		}()
 	case len(c.scripts) == 0:
 		c.retire()
-		p.current, p.next = <-p.next, nil
+		if p.current = nil; p.next != nil {
+			p.current, p.next = <-p.next, nil
+		}
 	}
 	if p.idle == nil {
 		p.idle = time.AfterFunc(clientIdle, p.close)
@@ -182,17 +190,18 @@ func (t *tmux) pooledClient() (c *client, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if p.paths != nil && filepath.Dir(p.paths[0]) != dir {
+		p.paths = nil
+	}
+	size := cmp.Or(p.firstSize, scriptsPerClient)
 	// The server globs each path before the client opens it, so /dev/fd/N, which
 	// only the client has, must hide behind a link.
-	if p.paths == nil || filepath.Dir(p.paths[0]) != dir {
-		var paths []string
-		for fd := 3; fd < 3+scriptsPerClient; fd++ {
-			paths = append(paths, fmt.Sprint(dir, "/", fd))
-			if err := os.Symlink(fmt.Sprint("/dev/fd/", fd), paths[fd-3]); err != nil {
-				return nil, err
-			}
+	for p.firstSize = 0; len(p.paths) < size; {
+		fd := strconv.Itoa(3 + len(p.paths))
+		if err := os.Symlink("/dev/fd/"+fd, filepath.Join(dir, fd)); err != nil {
+			return nil, err
 		}
-		p.paths = paths
+		p.paths = append(p.paths, filepath.Join(dir, fd))
 	}
 	p.current, err = t.startClient(nil, p.paths)
 	return p.current, err
