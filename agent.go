@@ -100,18 +100,19 @@ func checkNamed(what, name string) error {
 }
 
 func (g *agentSpec) check() error {
-	_, err := compile("ready", g.Ready)
 	switch {
 	case g.Name == fromOutside || g.Name == fromUs:
 		return usagef("the agent name %s is reserved for the from of tasks; choose another", clip(g.Name))
 	case strings.TrimSpace(g.Command) == "" || g.Directory == "":
 		return usagef("the agent %s needs a command and a directory", clip(g.Name))
+	case strings.Contains(g.Command+g.Directory+g.Window, "\x00"):
+		return usagef("the agent %s has a NUL character in its command, directory or window", clip(g.Name))
 	case len(g.Command) > 100_000:
 		return usagef("command is over the limit of 100,000 bytes")
 	case g.Level < 0 || g.Level >= maxLevel:
 		return fmt.Errorf("agents that create agents stop at %d levels, which is the limit; give the work to an existing agent", maxLevel)
 	}
-	return cmp.Or(checkNamed("agent name", g.Name), checkName(g.Window), err)
+	return cmp.Or(checkNamed("agent name", g.Name), checkName(g.Window))
 }
 
 func checkAgents(agents []*agentRecord) error {

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -48,6 +50,10 @@ type runner struct {
 	began  time.Time
 	life   context.Context // ends with the agent, and has the reason as its cause
 	die    context.CancelCauseFunc
+
+	ownChanges, anyChanges <-chan struct{} // in the state; nil where there are no events
+	dependent              bool            // it has a task that comes after another's, so any change matters
+	synced                 time.Time       // when it last saw the state
 
 	wake         chan struct{}                   // the driver has news
 	output       atomic.Int64                    // when the program last wrote, in Unix nanoseconds
@@ -128,7 +134,10 @@ func (r *runner) change(f func(*team, *agentRecord)) error {
 		f(t, g)
 		return nil
 	})
-	if err == errDismissed {
+	switch r.synced = (time.Time{}); err {
+	case nil:
+		r.synced = time.Now()
+	case errDismissed:
 		r.die(err)
 	}
 	return err
@@ -256,38 +265,62 @@ func (r *runner) screen(size int) string {
 // work takes tasks until the agent dies. While the state cannot be read or saved,
 // it holds on to what it has and tries again.
 func (r *runner) work() {
-	changes, stop := watchWrites(r.store.path("lock"))
-	defer stop()
-	pause := func(limit time.Duration) {
-		if changes == nil {
-			limit = min(limit, 100*time.Millisecond)
-		}
-		select {
-		case <-r.life.Done():
-		case <-changes:
-		case <-r.wake:
-		case <-time.After(limit):
-		}
-	}
-	for r.life.Err() == nil {
+	var stopOwn, stopAny func()
+	r.ownChanges, stopOwn = watchWrites(r.store.path("runs", r.run))
+	r.anyChanges, stopAny = watchWrites(r.store.path("lock"))
+	defer stopOwn()
+	defer stopAny()
+	var recorded condition
+	for due := true; r.life.Err() == nil; {
 		now := r.driver.condition(false)
-		k, after := r.claim(now)
-		switch {
-		case k != nil:
-			r.perform(k, after, pause)
-		case now.Status == agentStarting:
-			pause(20 * time.Millisecond)
-		case now.Status != agentIdle:
-			pause(200 * time.Millisecond)
+		if due || now != recorded {
+			var k *taskRecord
+			var after []task
+			if k, after, recorded = r.claim(now); k != nil {
+				r.perform(k, after)
+				due = true
+				continue
+			}
+		}
+		switch now.Status {
+		case agentStarting:
+			due = r.pause(20 * time.Millisecond)
+		case agentIdle:
+			due = r.pause(time.Second)
 		default:
-			pause(time.Second)
+			due = r.pause(200 * time.Millisecond)
 		}
 	}
 }
 
+// pause waits at most limit, and reports whether the state is due another look.
+// Some looks come unasked: for edits, and for deaths that nobody announces.
+func (r *runner) pause(limit time.Duration) (due bool) {
+	recheck := 5 * time.Second
+	if r.ownChanges == nil {
+		recheck = 100 * time.Millisecond
+	} else if r.spec.Supervisor {
+		recheck = time.Second
+	}
+	var others <-chan struct{}
+	if r.dependent {
+		others = r.anyChanges
+	}
+	select {
+	case <-r.life.Done():
+	case <-r.ownChanges:
+	case <-others:
+	case <-r.wake:
+	case <-time.After(min(limit, recheck)):
+		return time.Since(r.synced) >= recheck
+	}
+	return true
+}
+
 // claim records the agent's condition, and takes its next task if it is idle. That
 // is on disk before anything is typed, so no task is delivered twice.
-func (r *runner) claim(now condition) (k *taskRecord, after []task) {
+func (r *runner) claim(now condition) (k *taskRecord, after []task, recorded condition) {
+	r.dependent = false
 	err := r.change(func(t *team, g *agentRecord) {
 		if lost := t.current(g.Name); lost != nil {
 			t.finish(lost, ending{status: taskFailed, problem: "its agent was not working on it"})
@@ -295,6 +328,8 @@ func (r *runner) claim(now condition) (k *taskRecord, after []task) {
 		if now.Status == agentIdle && r.life.Err() == nil && !r.hungUp() {
 			if k = t.next(g); k != nil {
 				now = r.driver.condition(true)
+			} else {
+				r.dependent = slices.ContainsFunc(slices.Collect(maps.Values(t.queued)), func(k *taskRecord) bool { return k.suits(g) })
 			}
 		}
 		if now.Status == agentBusy && g.Status == agentIdle { // a person has given it something new
@@ -311,13 +346,13 @@ func (r *runner) claim(now condition) (k *taskRecord, after []task) {
 		t.put(k)
 	})
 	if err != nil {
-		return nil, nil
+		return nil, nil, condition{}
 	}
-	return k, after
+	return k, after, now
 }
 
 // perform runs a turn, and meanwhile passes news between it and the state.
-func (r *runner) perform(k *taskRecord, after []task, pause func(time.Duration)) {
+func (r *runner) perform(k *taskRecord, after []task) {
 	turn, interrupt := context.WithCancelCause(r.life)
 	defer interrupt(nil)
 	var result atomic.Pointer[ending]
@@ -331,7 +366,9 @@ func (r *runner) perform(k *taskRecord, after []task, pause func(time.Duration))
 		signalOnce(r.wake)
 	}()
 	for {
-		pause(time.Second)
+		if !r.pause(time.Second) {
+			continue
+		}
 		e := result.Load()
 		question, _ := r.asking.Load().(string)
 		if r.life.Err() != nil && (e == nil || e.status == "") {

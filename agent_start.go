@@ -36,8 +36,9 @@ func splitCommand(command string) commandWords {
 
 // checkStart finds what would keep an agent from starting.
 func (g *agentSpec) checkStart() error {
-	if _, err := directory(g.Directory); err != nil {
-		return err
+	_, badDirectory := directory(g.Directory)
+	if _, err := compile("ready", g.Ready); err != nil || badDirectory != nil {
+		return cmp.Or(err, badDirectory)
 	}
 	c := splitCommand(g.Command)
 	if c.simple && !strings.ContainsAny(c.words[0], "$`~*?") && !strings.HasPrefix(c.words[0], "-") && !strings.Contains(g.Command, "PATH=") {

@@ -131,16 +131,8 @@ func (s *store) create() error {
 			return err
 		}
 	}
-	return cmp.Or(syncPath(filepath.Dir(s.dir)), s.ring())
-}
-
-// ring wakes those who watch the lock file, by closing it after opening it to write.
-func (s *store) ring() error {
-	f, err := os.OpenFile(s.path("lock"), os.O_WRONLY|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	return f.Close()
+	syncPath(filepath.Dir(s.dir))
+	return nil
 }
 
 func (s *store) locked(ctx context.Context, work func(*team) error) error {
@@ -298,11 +290,33 @@ func (t *team) commit() error {
 			}
 		}
 	}
+	t.announce()
+	return nil
+}
+
+// announce wakes the runners that a change concerns, which watch their runs, and
+// all who wait, which watch the lock.
+func (t *team) announce() {
+	for _, g := range t.liveAgents(everyAgent) {
+		for _, k := range t.unsaved {
+			if k.suits(g) && k.Status != taskProcessing {
+				ring(t.path("runs", g.Run))
+				break
+			}
+		}
+	}
 	for _, run := range t.endedRuns {
+		ring(t.path("runs", run))
 		syscall.Unlink(t.path("runs", run))
 	}
-	t.ring()
-	return nil
+	ring(t.path("lock"))
+}
+
+// ring makes an event for watchWrites, with no need for room on the disk.
+func ring(path string) {
+	if f, err := os.OpenFile(path, os.O_WRONLY, 0); err == nil {
+		f.Close()
+	}
 }
 
 func (s *store) saveError(err error) error {
@@ -410,7 +424,9 @@ func parseState(data []byte, into stateFile) error {
 	if bad := new(json.SyntaxError); errors.As(err, &bad) {
 		what = fmt.Sprintf("not valid JSON at line %d: %s", 1+bytes.Count(data[:bad.Offset], []byte("\n")), what)
 	} else if bad := new(json.UnmarshalTypeError); errors.As(err, &bad) {
-		what = fmt.Sprintf("%s cannot be a JSON %s", cmp.Or(bad.Field, "the whole"), bad.Value)
+		what = fmt.Sprintf("%s cannot be a JSON %s", cmp.Or(strings.Replace(bad.Field, ".task.", ".", 1), "the whole"), bad.Value)
+	} else if bad := new(time.ParseError); errors.As(err, &bad) {
+		what = clip(bad.Value) + " is not a time like 2026-01-02T15:04:05Z"
 	}
 	return fmt.Errorf("it is damaged (%s); repair it, or move it away", clipTo(what, 300))
 }

@@ -160,6 +160,7 @@ func FuzzParseState(f *testing.F) {
 		`{"format":"tmux-mcp-team","version":1,"agents":[null],"tasks":[null]}`,
 		`{"version":1,"agents":[null]}`, `{"version":1,"id":"../x","status":"pending"}`,
 		`{"version":1,"id":"x","status":"failed","createdAt":"2026-01-02T03:04:05+24:00"}`,
+		`{"version":1,"agents":[{"name":"a","directory":"/","command":"s\u0000h","status":"dead"}]}`,
 		`{"version":1}{}`, `{"version":9}`, `null`, `{`, ``, "\xff\xfe{\x00",
 	} {
 		f.Add([]byte(seed))
@@ -181,6 +182,7 @@ func FuzzParseState(f *testing.F) {
 			case &team:
 				for _, g := range team.Agents {
 					names = append(names, g.Name, g.Run+"x")
+					equal(t, "only a command with words can replace its shell", splitCommand(g.Command).simple && len(splitCommand(g.Command).words) == 0, false)
 				}
 			case &task:
 				names = append(names, task.ID)

@@ -191,8 +191,9 @@ func (t *team) add(k *taskRecord) (err error) {
 	if strings.TrimSpace(k.Prompt) == "" {
 		return usagef("the prompt must not be blank")
 	}
-	if _, err := t.tasks(k.After...); err != nil || checkTopic(k.Topic) != nil {
-		return cmp.Or(err, checkTopic(k.Topic))
+	_, err = t.tasks(k.After...)
+	if err := cmp.Or(err, checkTopic(k.Topic)); err != nil {
+		return err
 	}
 	var to, sender *agentRecord
 	if k.Agent != "" {

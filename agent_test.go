@@ -389,6 +389,7 @@ func TestAgentsAmongThemselves(t *testing.T) {
 	r.call("subscribe", obj{"agent": "boss", "topic": "news", "remove": true})
 	sent := a.tasks("publish", obj{"topic": "news", "message": "echo heard"})
 	equal(t, "published", len(sent), 1)
+	matches(t, sent[0].Note, "not sent to other")
 	k := r.reaches(sent[0].ID, taskCompleted)
 	equal(t, "message", []string{k.Agent, k.From, k.Topic, k.Response}, []string{"b", "a", "news", "heard"})
 	r.send("a", product+" add-task true --agent b")

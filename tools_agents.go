@@ -413,23 +413,28 @@ func publish(c *call, a publishArgs) (reply, error) {
 	var r taskReply
 	_, err := c.updateTeam(a.teamArg, func(t *team) error {
 		var added []*taskRecord
-		var barred error
+		var barred []string
 		for _, g := range t.agents {
 			if !slices.Contains(g.Topics, a.Topic) || g.Name == t.self || g.Detail == whenKilled {
 				continue
 			}
-			k := &taskRecord{task: task{Agent: g.Name, Prompt: a.Message, Topic: a.Topic}}
-			if err := t.add(k); err == errOtherCommand {
-				barred = err
-			} else if err != nil {
+			if !t.canTask(g) {
+				barred = append(barred, g.Name)
+				continue
+			}
+			added = append(added, &taskRecord{task: task{Agent: g.Name, Prompt: a.Message, Topic: a.Topic}})
+			if err := t.add(added[len(added)-1]); err != nil {
 				return err
-			} else {
-				added = append(added, k)
 			}
 		}
-		if r.tasks = t.explain(added...); added == nil {
-			return barred
+		if r.tasks = t.explain(added...); barred == nil {
+			return nil
 		}
+		missed := fmt.Errorf("it was not sent to %s: %w", someOf(barred), errOtherCommand)
+		if added == nil {
+			return missed
+		}
+		r.tasks[0].addNote(missed.Error())
 		return nil
 	})
 	return c.fitTasks(r, replyCap, false), err

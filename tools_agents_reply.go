@@ -40,6 +40,8 @@ type task struct {
 	Note       string    `json:"note,omitzero"` // what holds it up, or what the reply left out
 }
 
+func (k *task) addNote(note string) { k.Note = strings.TrimPrefix(k.Note+"; "+note, "; ") }
+
 // saved is the reply of save-state.
 type saved struct {
 	Path   string `json:"path"`
@@ -108,37 +110,36 @@ func (c *call) fitTasks(r taskReply, size int, mayDrop bool) taskReply {
 	if c.person {
 		return r
 	}
-	cut := func(k task, n int) task {
-		var lost []string
-		for _, text := range []struct {
-			name  string
-			value *string
-			room  int
-		}{{"prompt", &k.Prompt, n}, {"response", &k.Response, n}, {"error", &k.Error, n}} {
-			if text.name == "prompt" && len(k.Prompt)+len(k.Response) > n { // the caller knows what it asked
-				text.room = max(leastText, n-len(k.Response))
-			}
-			if kept := head(*text.value, text.room); len(*text.value) > len(kept)+leastText {
-				lost = append(lost, fmt.Sprintf("%d bytes of %s", len(*text.value)-len(kept), text.name))
-				*text.value = kept + "…"
-			}
-		}
-		if lost != nil {
-			k.Note = strings.TrimPrefix(k.Note+"; "+strings.Join(lost, ", ")+" left out: list-tasks with only this ID in ids gives it whole", "; ")
-		}
-		return k
-	}
-	const dropped = "earlier tasks were left out: list-tasks finds them by agent, status, topic or ids, or with last. "
+	const dropped = "earlier tasks were left out: list-tasks finds them by agent, status, topic or ids, or with last"
+	size -= len(dropped) + len(`,"note":""`)
 	first := len(r.tasks)
-	for room := size - len(dropped) - 16; first > 0; first-- {
-		if room -= len(compactJSON(cut(r.tasks[first-1], leastText))) + 1; room < 0 && mayDrop {
+	for room := size - 1; first > 0; first-- {
+		if room -= len(compactJSON(r.tasks[first-1].cut(leastText))) + 1; room < 0 && mayDrop {
 			break
 		}
 	}
-	if r.tasks = fitRecords(r.tasks[first:], size-len(dropped)-16, cut); first > 0 && len(r.tasks) > 0 {
-		r.tasks[0].Note = strings.TrimSpace(dropped + r.tasks[0].Note)
+	if r.tasks = fitRecords(r.tasks[first:], size, task.cut); first > 0 && len(r.tasks) > 0 {
+		r.tasks[0].addNote(dropped)
 	}
 	return r
+}
+
+// cut keeps about n bytes of a task's texts. The prompt goes first, since the caller knows what it asked.
+func (k task) cut(n int) task {
+	var lost []string
+	shorten := func(name string, text *string, room int) {
+		if kept := head(*text, room); len(*text) > len(kept)+leastText {
+			lost = append(lost, fmt.Sprintf("%d bytes of %s", len(*text)-len(kept), name))
+			*text = kept + "…"
+		}
+	}
+	shorten("prompt", &k.Prompt, max(leastText, n-len(k.Response)))
+	shorten("response", &k.Response, n)
+	shorten("error", &k.Error, n)
+	if lost != nil {
+		k.addNote(strings.Join(lost, ", ") + " left out: list-tasks with only this ID in ids gives it whole")
+	}
+	return k
 }
 
 // fitAgents caps a reply for an assistant.
