@@ -132,7 +132,7 @@ func (u *tui) followAgent() {
 // runningTask returns the ID of the task that the selected agent is on, if any.
 func (u *tui) runningTask() string {
 	for _, t := range u.conversation.tasks {
-		if t.Status == taskProcessing {
+		if t.Status == taskProcessing && u.conversation.key == u.menu.selected().key {
 			return t.ID
 		}
 	}

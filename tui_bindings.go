@@ -51,7 +51,7 @@ func (u *tui) bindings() []binding {
 		{"v", "v", "screen", "its screen or its conversation", "list-tasks", inAgents && onPane, func(entry) { u.agentScreen, u.scroll = !u.agentScreen, 0 }},
 		{"x", "x", "kill", "kill, after confirming", "kill-pane", onAny && !inAgents, u.kill},
 		{"x", "x", "kill", "kill it, after confirming", "kill-agent", inAgents && onAgent, u.killAgent},
-		{"c", "c", "cancel", "cancel its running task", "cancel-task", inAgents && u.runningTask() != "", u.cancelTask},
+		{"c", "c", "cancel", "cancel its running task", "cancel-task", u.runningTask() != "", u.cancelTask},
 		{"n", "n", "new", "create a window", "create-window", inTree && onAny, u.newWindow},
 		{"n", "n", "new agent", "create an agent", "create-agent", inAgents, u.newAgent},
 		{"N n", "N", "new session", "create a session", "create-session", inTree, u.newSession},

@@ -41,7 +41,7 @@ func (u *tui) draw(c canvas) (x, y int) {
 		u.drawHelp(body)
 	case len(u.menu.entries) == 0:
 		u.panel(body, faintStyle, nil, nil).padded().centre(u.emptiness())
-	case u.zoomed || u.typingInto != "" && width < splitWidth:
+	case u.zoomed || u.typingInto != "":
 		u.drawRight(body)
 	case width < splitWidth:
 		u.drawLeft(body)

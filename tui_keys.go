@@ -37,7 +37,7 @@ func (u *tui) readKeys() {
 			u.press(k)
 		}
 	}
-	for buf, taken := make([]byte, 64<<10), make(chan struct{}); ; <-taken {
+	for buf, taken := make([]byte, 64<<10), make(chan struct{}); u.ctx.Err() == nil; <-taken {
 		n, err := os.Stdin.Read(buf)
 		if err != nil {
 			return

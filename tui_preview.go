@@ -40,8 +40,8 @@ type preview struct {
 // followPane points the preview at the selection.
 func (u *tui) followPane() {
 	e, v := u.menu.selected(), &u.preview
-	if u.typingInto != e.pane.ID { // it has closed, so the keys would go unseen
-		u.typingInto = ""
+	if u.typingInto != "" && u.typingInto != e.pane.ID {
+		u.typingInto, u.notice = "", notice{"The pane has closed, so keys no longer go to it", alertStyle}
 	}
 	if u.showsTasks() {
 		e = entry{}

@@ -161,8 +161,9 @@ func TestTUIRunsCommandsAndSendsKeys(t *testing.T) {
 
 	d.press("s", "echo wrong", "C-w", "sent$((1+1)x", "BSpace", "Home", "End", ")", "Enter")
 	d.shows(`│ sent2 `)
-	d.press("i", "echo quick$((1+2))", "Enter", "C-]")
-	d.shows(`│ quick3 `, "q quit")
+	d.press("i", "echo quick$((1+2))", "Enter")
+	d.shows(`│ quick3 `, "stop typing")
+	d.press("C-]")
 
 	d.paste("xyq") // outside a dialog a paste is not keys
 	d.press("r")

@@ -156,6 +156,9 @@ func parseCapture(text string) (lines []glyphs) {
 		}
 		lines = append(lines, g)
 	}
+	for len(lines) > 0 && lines[len(lines)-1].blank() { // painted, but they would push the text out of sight
+		lines = lines[:len(lines)-1]
+	}
 	return lines
 }
 
@@ -167,31 +170,36 @@ func lineDrawing(r rune) rune {
 	return []rune("◆▒␉␌␍␊°±␤␋┘┐┌└┼⎺⎻─⎼⎽├┤┴┬│≤≥π≠£·")[r-'`']
 }
 
+func (g glyphs) blank() bool {
+	return !slices.ContainsFunc(g, func(c glyph) bool { return c.text != " " })
+}
+
 // fit cuts g to width, and shows that it has.
 func (g glyphs) fit(width int) glyphs {
 	if len(g) <= width {
 		return g
 	}
-	if !slices.ContainsFunc(g[max(width, 0):], func(c glyph) bool { return c.text != " " }) || width < 1 {
+	if width < 1 || g[width:].blank() {
 		return g[:max(width, 0)]
 	}
 	return g[:width-1:width-1].add(faintStyle, "…")
 }
 
-// wrap breaks g into rows, after a space if one is near.
+// wrap breaks g into rows, at a space if one is near.
 func (g glyphs) wrap(width int) (rows []glyphs) {
 	for width = max(width, 2); len(g) > width; {
 		end := width
-		for end > width/2 && g[end-1].text != " " {
+		for end > width/2 && g[end].text != " " {
 			end--
 		}
-		if end == width/2 {
-			end = width
+		next := end + 1
+		if g[end].text != " " {
+			if end = width; g[end-1].wide {
+				end--
+			}
+			next = end
 		}
-		if g[end-1].wide {
-			end--
-		}
-		rows, g = append(rows, g[:end:end]), g[end:]
+		rows, g = append(rows, g[:end:end]), g[next:]
 	}
 	return append(rows, g)
 }

@@ -43,7 +43,7 @@ func FuzzTUIRowsHoldOnlyTextAndFit(f *testing.F) {
 func TestTUIKeepsAPanesColours(t *testing.T) {
 	for capture, want := range map[string]string{
 		"\x1b[1m\x1b[38;5;1ma\x1b[22;39mb":   "\x1b[0;1;38;5;1ma\x1b[0mb",
-		"\x1b[48;2;0;7;0mabove\nbelow":       "\x1b[0;48;2;0;7;0mbelow\x1b[0m",
+		"\x1b[48;2;0;7;0mabove\nbelow\n ":    "\x1b[0;48;2;0;7;0mbelow\x1b[0m",
 		"\x1b[4:3m\x1b[58;5;1m\x1b[5:3mwavy": "\x1b[0;4mwavy\x1b[0m",
 		"\x0elqk\x0flqk\tx":                  "┌─┐lqk  x",
 	} {
