@@ -77,7 +77,7 @@ func (u *tui) agentIn(p pane) agent {
 func badge(status, text string) glyphs {
 	switch status {
 	case agentBlocked:
-		return alertStyle.bold().inverse().of(" ▲ " + text + " ")
+		return alertStyle.inverse().of(" ▲ " + text + " ")
 	case agentBusy:
 		return accentStyle.of("● " + text)
 	case agentIdle:
@@ -161,7 +161,7 @@ func (u *tui) drawAgent(c canvas) {
 	if detail != "" {
 		s := badStyle
 		if a.Status == agentBlocked {
-			s = alertStyle.bold()
+			s = boldStyle
 		}
 		rows := append(firstRows(s.paragraphs(detail, width), max(1, len(c)*2/3), width), rule(""))
 		c.put(0, 0, rows...)

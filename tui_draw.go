@@ -111,7 +111,7 @@ func (u *tui) drawTabs(c canvas) {
 	}
 	tab := func(name, tool string, current bool) {
 		if current {
-			tabs = tabs.add(plainStyle, " ").add(accentStyle.bold().inverse(), " "+name+" ")
+			tabs = tabs.add(plainStyle, " ").add(accentStyle.inverse(), " "+name+" ")
 		} else if u.offers(tool) == nil && c.width() >= splitWidth {
 			tabs = tabs.add(faintStyle, "  "+name+" ")
 		}
@@ -186,7 +186,7 @@ func (u *tui) drawHelp(c canvas) {
 	}
 	const columnWidth = 38
 	c = u.panel(c, faintStyle, boldStyle.of("Help"), nil).padded()
-	columns := [][]glyphs{section("Getting around", ""), append(section("Panes", "tmux"), section("Agents", "agents")...)}
+	columns := [][]glyphs{append(section("Getting around", ""), section("Agents", "agents")...), section("Panes", "tmux")}
 	if c.width() < 2*columnWidth {
 		columns = [][]glyphs{slices.Concat(columns...), nil}
 	}

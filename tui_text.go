@@ -25,8 +25,10 @@ var (
 	badStyle    = style{fg: "31"}
 )
 
-func (s style) bold() style    { s.attrs |= 1 << 1; return s }
-func (s style) inverse() style { s.attrs |= 1 << 7; return s }
+func (s style) bold() style { return style{s.fg, s.bg, s.attrs | 1<<1} }
+
+// inverse is black on the colour of s, which reads on a light screen too.
+func (s style) inverse() style { return style{s.fg, "40", s.attrs | 1<<7} }
 
 // apply changes s as the parameters of an SGR sequence say.
 func (s *style) apply(params string) {
