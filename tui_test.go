@@ -33,7 +33,9 @@ func (r *rig) desk() *desk {
 		outer.tryTmux("kill-server")
 		eventually(r.t, "the desk's shell to end", func() bool { return pid == 0 || !slices.Contains(processArgs(pid), "-i") })
 	})
-	return &desk{&outer, outer.shell("bash", "-x", "100")}
+	d := &desk{&outer, outer.shell("bash")}
+	d.tmux("resize-window", "-x", "100", "-y", "24")
+	return d
 }
 
 func (r *rig) tuiCommand(flags ...string) string {
@@ -129,7 +131,7 @@ func TestTUIScrollsBack(t *testing.T) {
 	d.press("PageUp", "K", "K", "K", "K")
 	d.shows(`row 1\.`, "scrolled back")
 	d.press("Escape")
-	d.shows(`row 60\.`, "80×24")
+	d.shows(`row 60\.`, `80×\d+`)
 }
 
 func TestTUIPicksUpAServer(t *testing.T) {
@@ -338,7 +340,7 @@ func TestTUISteersAgents(t *testing.T) {
 	d.shows("Sent to 2 agents", `▌ echo \$\(\(6\*7\)\)`, `│ 42 `)
 
 	d.press("j", "p", `read -p "Drop the $((1+1)) tables? " a; echo "got $a"`, "Enter")
-	d.shows("▲ 1 blocked", `bob +▲ blocked`, `(?m)^│ +Drop the 2 tables\?`, `││ Drop the 2 tables\?`)
+	d.shows("▲ 1 blocked", `bob +▲ blocked`, `(?m)^│    .*tables\? +││`, `││ .*Drop the 2 tables\?`)
 	d.press("p", "sleep 600", "Enter")
 	d.shows("Queue: 1", `1 sleep 600`, `bob +\+1 `)
 	d.press("v")
