@@ -278,19 +278,26 @@ func (s *server) callTool(c *call, p params) (result, error) {
 
 // showProgress reports the seconds that pass until stop is called.
 func (s *server) showProgress(ctx context.Context, token json.RawMessage) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		for n := 1; sleep(ctx, time.Second) == nil; n++ {
+	var mu sync.Mutex // keeps progress from following the answer
+	var timer *time.Timer
+	seconds := 0
+	mu.Lock()
+	defer mu.Unlock()
+	timer = time.AfterFunc(time.Second, func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if seconds++; timer != nil && ctx.Err() == nil {
 			s.notify("notifications/progress", struct {
 				Token    json.RawMessage `json:"progressToken"`
 				Progress int             `json:"progress"`
-			}{token, n})
+			}{token, seconds})
+			timer.Reset(time.Second)
 		}
-	}()
+	})
 	return func() {
-		cancel()
-		<-stopped // no progress may follow the answer
+		mu.Lock()
+		defer mu.Unlock()
+		timer.Stop()
+		timer = nil
 	}
 }

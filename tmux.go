@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -104,35 +105,32 @@ func (e notRun) Unwrap() error { return e.error }
 // exchange sends cmds to a client as one script, and splits up the answer.
 func (t *tmux) exchange(c *client, cmds []cmd, deadline time.Time) ([]string, error) {
 	mark := func(text string) cmd { return cmd{"display-message", "-p", t.mark + text} }
-	line := []cmd{mark("#{version}")}
+	var line []cmd
 	for _, command := range cmds {
 		line = append(line, command, mark(""))
 	}
 	// The %if makes a script that was cut short a syntax error. A failure skips
 	// the rest of its line, so the last mark has a line of its own.
-	script := "%if 1\n" + encode(line...) + "\n" + encode(mark(".#{session_id}")) + "\n%endif\n"
+	script := "%if 1\n" + encode(line...) + "\n" + encode(mark(".#{version} #{session_id}")) + "\n%endif\n"
 	log.Printf("tmux %.300q", cmds)
 	answer, err := c.ask(script, t.mark+".", deadline)
-	if errors.Is(err, os.ErrDeadlineExceeded) {
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
 		c.process.Kill() // so that the script cannot run after its call has failed
 		return nil, errNotResponding
-	}
-	_, answer, began := strings.Cut(answer, t.mark)
-	if !began {
+	case answer == "":
 		return nil, notRun{tmuxError(c.lastWords(deadline))}
 	}
-	version, answer, _ := strings.Cut(answer, "\n")
-	if err := t.checkVersion(version); err != nil {
-		return nil, err
-	}
 	out := strings.Split(answer, t.mark+"\n")
+	_, last, _ := strings.Cut(out[len(out)-1], t.mark+".")
+	version, session, _ := strings.Cut(last, " ")
 	if err != nil || len(out) != len(cmds)+1 {
-		return nil, tmuxError(c.lastWords(deadline))
+		return nil, cmp.Or(t.checkVersion(version), tmuxError(c.lastWords(deadline)))
 	}
-	if strings.HasSuffix(answer, t.mark+".\n") {
+	if !strings.HasPrefix(session, "$") {
 		c.retire() // with no session left, a waiting client is all that keeps the server alive
 	}
-	return out[:len(cmds)], nil
+	return out[:len(cmds)], t.checkVersion(version)
 }
 
 func tmuxError(stderr string) error {
@@ -153,6 +151,9 @@ func tmuxError(stderr string) error {
 func (t *tmux) checkVersion(version string) error {
 	var major, minor int32
 	if _, err := fmt.Sscanf(strings.TrimPrefix(version, "next-"), "%d.%d", &major, &minor); err != nil {
+		if version == "" {
+			return nil
+		}
 		major = 99 // a development build, or OpenBSD's own
 	}
 	t.version.Store(100*major + minor)
