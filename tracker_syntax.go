@@ -121,7 +121,7 @@ func simpleCommands(code string, s shell) (commands [][]string) {
 			if i++; rest[0] != '\n' {
 				add(rest[:1])
 			}
-		case c == within && c != '(', c == ')' && within == '(':
+		case c == within && c != '(' && c != 0, c == ')' && within == '(':
 			nesting = nesting[:len(nesting)-1]
 			if c == ')' && code[i-1] == '(' { // a function's name; its body follows
 				endWord(true)
