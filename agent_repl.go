@@ -220,6 +220,7 @@ func (p *repl) enterLine(ctx context.Context, tap *tap, l string, last bool) (st
 	echoes := mode.echo || !mode.cooked
 	var text string
 	for heard, step := time.Now(), 2*time.Millisecond; ctx.Err() == nil; step = min(2*step, 250*time.Millisecond) {
+		listened := !p.listens || p.listening() // first, so that the text is no older than this
 		data, err := tap.read(time.Now().Add(step))
 		if out.write(data); err == nil {
 			heard, step = time.Now(), time.Millisecond
@@ -231,7 +232,8 @@ func (p *repl) enterLine(ctx context.Context, tap *tap, l string, last bool) (st
 		was := text
 		preview, _ := tap.unsettled()
 		text = withoutEcho(string(out.all())+preview, left, l, echoes)
-		if v.fullScreen || out.alternate || tap.fullScreen() {
+		opened := !v.fullScreen && (out.alternate || tap.fullScreen()) // a pager, say
+		if v.fullScreen || opened {
 			if now, err := p.tmux.look(p.pane, 0); err == nil {
 				text = joinLines(now.lines[now.topLine():now.caretLine()]) + "\n" + strings.TrimSuffix(upToCaret(now), "\n")
 			}
@@ -242,13 +244,13 @@ func (p *repl) enterLine(ctx context.Context, tap *tap, l string, last bool) (st
 		quiet := time.Since(heard)
 		before, ready := p.isPrompt(text)
 		switch {
-		case ready && (!v.fullScreen || quiet > settleTime):
+		case ready && listened && (!v.fullScreen || quiet > settleTime):
 			return before, nil
 		case p.displaced(text, text, quiet):
 			return text[:strings.LastIndex(text, p.prompt)], nil
 		case !last && quiet > 30*time.Millisecond && (p.listening() || quiet > inputDelay && p.asks(text)):
 			return text[:strings.LastIndexByte(text, '\n')+1], nil
-		case quiet > 2*inputDelay && p.asks(text):
+		case quiet > 2*inputDelay && (opened || p.asks(text)):
 			p.ask(strings.TrimSuffix("it waits for input: "+tail(strings.TrimSpace(text), 500), ": "))
 		default:
 			p.ask("")
