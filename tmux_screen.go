@@ -147,15 +147,16 @@ func (t *tmux) lastLines(paneID string, n int, colors bool) ([]string, error) {
 		flags += "e"
 	}
 	for depth := n; ; depth *= 4 { // wrapped lines take more rows
-		v, out, err := t.capture(paneID, captureCmd(paneID, depth, flags))
+		out, err := t.run(captureCmd(paneID, depth, flags), cmd{"display-message", "-p", "-t", paneID, "#{history_size}"})
 		if err != nil {
 			return nil, err
 		}
 		lines := splitCapture(out[0])
+		history, _ := strconv.Atoi(strings.TrimSpace(out[1]))
 		if n == 0 {
 			return lines, nil
 		}
-		if len(lines) > n || depth >= v.history {
+		if len(lines) > n || depth >= history {
 			return lines[max(0, len(lines)-n):], nil
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -64,14 +65,18 @@ func (a *app) spawn(create cmd, dir string, argv ...string) (pane, error) {
 	if argv == nil {
 		return p, nil
 	}
-	respawn := append(append(append(cmd{"respawn-pane", "-k", "-t", p.ID}, where...), "--"), argv...)
-	out, err = a.tmux.create(cmd{"set-option", "-p", "-t", p.ID, "remain-on-exit", "on"}, respawn,
-		cmd{"display-message", "-p", "-t", p.ID, "#{pane_pid}"})
+	return a.respawn(p, slices.Concat(where, cmd{"--"}, argv), cmd{"set-option", "-p", "-t", p.ID, "remain-on-exit", "on"})
+}
+
+// respawn runs first, then respawn-pane with args, on a pane that we have just made.
+func (a *app) respawn(p pane, args cmd, first ...cmd) (pane, error) {
+	out, err := a.tmux.run(append(first, append(cmd{"respawn-pane", "-k", "-t", p.ID}, args...),
+		cmd{"display-message", "-p", "-t", p.ID, "#{pane_pid} #{pane_tty}"})...)
 	if err != nil {
 		a.tmux.run(cmd{"kill-pane", "-t", p.ID})
 		return p, err
 	}
-	fmt.Sscan(out[2], &p.pid)
+	fmt.Sscan(out[len(out)-1], &p.pid, &p.tty)
 	return p, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync"
@@ -79,6 +80,9 @@ func (a *app) openScratch(ctx context.Context, dir string) (*scratchPane, error)
 	s := &a.tracker.scratch
 	a.typing.RLock() // so that the pane is on the list before the list is closed
 	made, err := a.spawnIn(scratchSession, "scratch", dir)
+	if err == nil {
+		made, err = a.withKnownShell(made)
+	}
 	p := &scratchPane{pane: made, busy: true}
 	s.mu.Lock()
 	if s.opening--; err == nil {
@@ -98,6 +102,20 @@ func (a *app) openScratch(ctx context.Context, dir string) (*scratchPane, error)
 	defer s.mu.Unlock()
 	p.helpers, p.busy = children(p.pid), err == nil
 	return p, err
+}
+
+// withKnownShell restarts a new pane with bash or sh, if the person's shell is one
+// that we cannot drive.
+func (a *app) withKnownShell(p pane) (pane, error) {
+	out, err := a.tmux.run(cmd{"display-message", "-p", "-t", p.ID, "#{default-shell}"})
+	if err != nil || shellNamed(strings.TrimSpace(out[0])) != "" {
+		return p, err
+	}
+	known, err := exec.LookPath("bash")
+	if err != nil {
+		known = "/bin/sh"
+	}
+	return a.respawn(p, cmd{"--", known, "-l"})
 }
 
 // spawnIn is spawn in a new window of the session with that exact name, which it

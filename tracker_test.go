@@ -551,6 +551,12 @@ func TestScratchPanes(t *testing.T) {
 	equal(t, "files left", left, nil)
 }
 
+func TestScratchPaneForAnotherShell(t *testing.T) {
+	r := newRig(t)
+	r.env = append(r.env, "SHELL="+need(t, "python3"))
+	equal(t, "output", r.serve().call("execute-command", obj{"command": "pwd"}).output(), r.home+"\n")
+}
+
 func TestRawMode(t *testing.T) {
 	r := newRig(t)
 	pane, h := r.start("cat -v"), r.serve()
