@@ -8,10 +8,14 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"slices"
 	"sync"
 )
 
-const maxMessage = 16 << 20
+const (
+	maxMessage  = 16 << 20
+	maxInFlight = 10_000
+)
 
 // JSON-RPC's own error codes.
 const (
@@ -82,20 +86,16 @@ type conn struct {
 // serve reads requests until in ends. Work may still be running afterwards.
 func (c *conn) serve(in io.Reader, handle handler) {
 	// A client that sends without reading is slowed down here, not buffered without end.
-	slots := make(chan struct{}, 10_000)
+	slots := make(chan struct{}, maxInFlight)
 	r := bufio.NewReader(in)
 	for {
 		line, err := readLine(r)
-		if work := dispatch(line, handle); work != nil {
+		if work := c.dispatch(line, handle); work != nil {
 			slots <- struct{}{}
-			c.working.Add(1)
-			go func() {
-				defer c.working.Done()
-				if answer := work(); answer != nil {
-					c.send(answer)
-				}
+			c.working.Go(func() {
+				work()
 				<-slots
-			}()
+			})
 		}
 		if err != nil {
 			return
@@ -117,53 +117,51 @@ func readLine(r *bufio.Reader) (line []byte, err error) {
 }
 
 // dispatch hands the request or batch on one line to handle, and returns the
-// work that yields its answer, if any.
-func dispatch(line []byte, handle handler) func() any {
+// work, if any, that sends its answer.
+func (c *conn) dispatch(line []byte, handle handler) func() {
 	log.Printf("<- %.500s", line)
-	refuse := func(id json.RawMessage, code int, why string) func() any {
-		return func() any { return respond(id, nil, rpcErrorf(code, "%s", why)) }
+	var batch []json.RawMessage
+	switch text := bytes.TrimSpace(line); {
+	case len(line) > maxMessage:
+		return func() {
+			c.send(respond(leadingID(line), nil, rpcErrorf(codeInvalidRequest, "the message is over the limit of 16 MiB")))
+		}
+	case len(text) == 0:
+		return nil
+	case !json.Valid(text):
+		return func() { c.send(respond(nil, nil, rpcErrorf(codeParse, "the message is not valid JSON"))) }
+	case text[0] == '[' && json.Unmarshal(text, &batch) == nil && len(batch) > 0:
+		return c.dispatchBatch(batch, handle)
 	}
-	if len(line) > maxMessage {
-		return refuse(leadingID(line), codeInvalidRequest, "the message is over the limit of 16 MiB")
-	}
-	if line = bytes.TrimSpace(line); len(line) == 0 {
+	work := dispatchOne(line, handle)
+	if work == nil {
 		return nil
 	}
-	if !json.Valid(line) {
-		return refuse(nil, codeParse, "the message is not valid JSON")
-	}
-	var batch []json.RawMessage
-	if line[0] != '[' || json.Unmarshal(line, &batch) != nil || len(batch) == 0 {
-		work := dispatchOne(line, handle)
-		if work == nil {
-			return nil
-		}
-		return func() any {
-			if answer := work(); answer != nil {
-				return answer
-			}
-			return nil
+	return func() {
+		if answer := work(); answer != nil {
+			c.send(answer)
 		}
 	}
-	answers := make(chan *response)
-	started := 0
-	for _, message := range batch {
+}
+
+func (c *conn) dispatchBatch(batch []json.RawMessage, handle handler) func() {
+	if len(batch) > maxInFlight {
+		return func() {
+			c.send(respond(nil, nil, rpcErrorf(codeInvalidRequest, "the batch is over the limit of %d requests", maxInFlight)))
+		}
+	}
+	answers := make([]*response, len(batch))
+	var working sync.WaitGroup
+	for i, message := range batch {
 		if work := dispatchOne(message, handle); work != nil {
-			started++
-			go func() { answers <- work() }()
+			working.Go(func() { answers[i] = work() })
 		}
 	}
-	return func() any {
-		var all []*response
-		for range started {
-			if answer := <-answers; answer != nil {
-				all = append(all, answer)
-			}
+	return func() {
+		working.Wait()
+		if answers = slices.DeleteFunc(answers, func(r *response) bool { return r == nil }); len(answers) > 0 {
+			c.send(answers)
 		}
-		if all == nil {
-			return nil
-		}
-		return all
 	}
 }
 

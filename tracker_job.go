@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,6 +36,11 @@ type job struct {
 	gap      string
 	lastSeen time.Time     // when output last came
 	news     chan struct{} // if not nil, is closed when more does
+}
+
+func newJob(command string) *job {
+	first, _, _ := strings.Cut(strings.TrimSpace(command), "\n")
+	return &job{id: randomID(8), title: strings.Clone(shownAs(clipTo(first, 80))), done: make(chan struct{})}
 }
 
 const (

@@ -1,0 +1,148 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// A commandResult is the reply of execute-command and get-command-result.
+type commandResult struct {
+	Status   string `json:"status"`
+	ExitCode *int   `json:"exitCode,omitzero"`
+	Command  string `json:"command"`
+	Pane     string `json:"pane"`
+	Result   string `json:"-"`
+	Lines    *int   `json:"lines,omitzero"`
+	Match    string `json:"match,omitzero"`
+	Gap      string `json:"gap,omitzero"`
+	Cut      string `json:"cut,omitzero"`
+	Note     string `json:"note,omitzero"`
+	Output   string `json:"output"`
+
+	timedOut bool
+}
+
+func (r *commandResult) text() string {
+	return report(r.Output, "Status", r.Status, "Exit code", number(r.ExitCode), "Command", r.Command, "Pane", r.Pane, "Result", r.Result,
+		"Lines", number(r.Lines), "Match", r.Match, "Gap", r.Gap, "Cut", r.Cut, "Note", r.Note)
+}
+
+// awaitResult waits up to limit for j to end, to print waitFor or to want input.
+func (c *call) awaitResult(j *job, limit time.Duration, waitFor *regexp.Regexp, p page) (reply, error) {
+	began := time.Now()
+	deadline, tick := time.NewTimer(limit), time.NewTicker(100*time.Millisecond)
+	defer deadline.Stop()
+	defer tick.Stop()
+	r := &commandResult{Status: "pending", Command: j.title, Pane: j.pane.ID, Result: commandURI(j.id)}
+	scanned, told := -1, false
+	for matched := false; ; {
+		var news chan struct{}
+		j.mu.Lock()
+		if waitFor != nil {
+			r.Match, matched = j.match(waitFor, p.from, &scanned)
+			if j.news == nil {
+				j.news = make(chan struct{})
+			}
+			news = j.news
+		}
+		wants, last := j.wantsInput(began), ""
+		if wants {
+			last = j.lastLine()
+		}
+		j.mu.Unlock()
+		if wants && c.person && !told {
+			remark(strings.TrimSpace(fmt.Sprintf("the command is waiting for input in pane %s (tmux-mcp attach %[1]s): %s", j.pane.ID, last)))
+		}
+		if told = wants; matched || wants && !c.person || r.timedOut || isClosed(j.done) {
+			return c.describeResult(j, r, p)
+		}
+		select {
+		case <-j.done:
+		case <-news:
+		case <-tick.C:
+		case <-deadline.C:
+			r.timedOut = true
+		case <-c.interrupts:
+			c.tmux.paste(j.pane, "\x03")
+		case <-c.ctx.Done():
+			return nil, c.ctx.Err()
+		}
+	}
+}
+
+func (j *job) output() output { return output{j.text(), j.out.drop.at, j.out.drop.lines} }
+
+// match looks for re in the output from line from. scanned is how much has been
+// seen for good, or -1. j.mu must be held.
+func (j *job) match(re *regexp.Regexp, from int, scanned *int) (string, bool) {
+	o := j.output()
+	start := min(max(*scanned-j.out.drop.bytes, o.dropAt), len(o.text))
+	if *scanned < 0 {
+		if from < 0 {
+			from += o.lines() + 1
+		}
+		start, _ = o.seek(from)
+	}
+	*scanned = max(start, j.out.settled()) + j.out.drop.bytes
+	matches := matcher(re)
+	for l := range bytes.Lines(o.text[start:]) {
+		if text := strings.TrimSuffix(string(l), "\n"); matches(text) {
+			return clipTo(re.FindString(text), 500), true
+		}
+	}
+	return "", false
+}
+
+// describeResult fills in r as j stands now.
+func (c *call) describeResult(j *job, r *commandResult, p page) (reply, error) {
+	if p.size = replyCap; c.person {
+		p.size = math.MaxInt
+	} else if p.lines > 0 {
+		p.size = longReplyCap
+	}
+	done := isClosed(j.done)
+	j.mu.Lock()
+	o := j.output()
+	if c.stream == nil {
+		r.Output, r.Cut = o.read(p)
+	}
+	lines := o.lines()
+	r.Gap, r.Note = j.gap, j.note
+	if d := j.out.drop; d.bytes > 0 && c.stream == nil {
+		first := bytes.Count(o.text[:d.at], []byte("\n")) + 1
+		r.Gap = fmt.Sprintf("%d bytes, lines %d to %d, were dropped: the limit for one command is 16 MiB", d.bytes, first, max(first, first+d.lines-1))
+	}
+	wants, fullScreen := j.wantsInput(time.Time{}), j.fullScreen()
+	if !done && j.lastLine() != "" {
+		lines-- // an unfinished line must come again
+	}
+	whole := len(r.Output) == len(o.text)
+	code := j.code
+	j.mu.Unlock()
+
+	if !done || !whole && c.stream == nil {
+		r.Lines = &lines
+	}
+	switch {
+	case done && code != nil && *code == 0:
+		r.Status, r.ExitCode = "completed", code
+	case done:
+		r.Status, r.ExitCode = "error", code
+	case c.person:
+		r.Note = "Command still executing in pane " + j.pane.ID
+	case fullScreen:
+		r.Note = "Command still executing, and waiting for input in a full-screen program, whose screen is shown; use send-keys."
+		if v, err := c.tmux.look(j.pane, 0); err == nil && p == (page{size: p.size}) {
+			r.Output = c.lastOf(joinLines(v.screen()), replyCap, "capture-pane has them")
+		}
+	case wants:
+		r.Note = "Command still executing, and waiting for input; answer with send-keys."
+	default:
+		r.Note = "Command still executing; get-command-result waits for it."
+	}
+	return r, nil
+}

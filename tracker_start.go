@@ -1,0 +1,127 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+func (c *call) startInScratch(ctx context.Context, j *job, command, dir string) error {
+	c.arrival.leave()
+	dir, err := directory(dir)
+	if err != nil {
+		return err
+	}
+	for {
+		p, fresh, err := c.takeScratch(ctx, dir)
+		if err != nil {
+			return err
+		}
+		j.pane = p.pane
+		release := func() { c.tracker.scratch.release(p) }
+		if err = c.launch(ctx, j, command, dir, nil, release); err == nil {
+			return nil
+		}
+		defer release() // not before, or it would be taken again
+		// Someone may have closed an old pane, or used it.
+		if fresh || !errors.As(err, new(refusal)) && !errors.As(err, new(notFound)) || ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+// startInPane starts j in its turn, which it returns for the caller to leave.
+func (c *call) startInPane(ctx context.Context, j *job, command, name string) (run *turn, err error) {
+	if j.pane, err = c.paneToType(name); err != nil {
+		return nil, err
+	}
+	// Keys that come after a command that can start at once are meant for it.
+	var keyboard *turn
+	err = c.inOrder(func() {
+		if run = c.turns.join("run" + j.pane.ID); run.hasCome() && !c.tracker.isPending(j.pane) {
+			keyboard = c.turns.join("keys" + j.pane.ID)
+		}
+	})
+	defer keyboard.leave()
+	if err != nil {
+		return nil, err
+	}
+	if run.wait(ctx) != nil {
+		if other := c.tracker.recall(j.pane).pending; other != nil && c.ctx.Err() == nil {
+			return run, other.stillRunning()
+		}
+		return run, cmp.Or(c.ctx.Err(), context.DeadlineExceeded)
+	}
+	if other := c.tracker.recall(j.pane).pending; other != nil && !c.makesWay(other) {
+		return run, other.stillRunning()
+	}
+	return run, c.launch(ctx, j, command, "", keyboard, func() {})
+}
+
+func (j *job) stillRunning() error {
+	return fmt.Errorf("pane %s is still running command %s (%s), so this one was not run; wait with get-command-result, stop it with send-keys C-c, or use another pane",
+		j.pane.ID, j.id, j.title)
+}
+
+// makesWay reports whether a pending command ends just now, or has opened a
+// shell of its own, as ssh does, in which later commands can run.
+func (c *call) makesWay(j *job) bool {
+	select {
+	case <-j.done:
+		return true
+	case <-time.After(200 * time.Millisecond):
+	}
+	t, err := openTTY(j.pane.tty)
+	if err != nil {
+		return false
+	}
+	defer t.close()
+	if at, _ := c.inspect(j.pane, t, false); !at.ready || !shellPrompt().MatchString(at.left) {
+		return false
+	}
+	j.letGo()
+	<-j.done
+	return true
+}
+
+// launch starts j in its pane, and tracks it until it ends, when it calls release.
+// keyboard is the call's place in the pane's queue for keys, if it has one yet.
+func (c *call) launch(ctx context.Context, j *job, command, dir string, keyboard *turn, release func()) (err error) {
+	defer keyboard.leave()
+	if j.tty, err = openTTY(j.pane.tty); err != nil {
+		return notFound(fmt.Sprintf("cannot reach the terminal of pane %s, which may have closed: %v", j.pane.ID, err))
+	}
+	defer func() {
+		if err != nil {
+			if j.tap != nil {
+				j.tap.close()
+				j.tap = nil
+			}
+			j.tty.close()
+		}
+	}()
+	if !j.tty.tryLock() {
+		keyboard.leave()
+		keyboard = nil
+		if _, err := poll(ctx, forever, func() (bool, error) { return j.tty.tryLock(), nil }); err != nil {
+			return cmp.Or(c.ctx.Err(), fmt.Errorf("another tmux-mcp process is running a command in pane %s, so this one was not run; wait, or use another pane", j.pane.ID))
+		}
+	}
+	if keyboard == nil {
+		keyboard = c.turns.join("keys" + j.pane.ID)
+		defer keyboard.leave()
+	}
+	if err := keyboard.wait(ctx); err != nil {
+		return err
+	}
+	if err := (typist{c.app, j, ctx}).begin(command, dir); err != nil {
+		return err
+	}
+	j.out.width, j.out.height, j.lastSeen = j.at.view.width, j.at.view.height, time.Now()
+	c.tracker.remember(j.pane, func(m *paneMemory) { m.pending, m.entered = j, head(command, 4096) })
+	c.tracker.add(j)
+	go j.track(c.app, release)
+	return nil
+}
