@@ -4,24 +4,27 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
 )
 
 const (
-	tasksPause = 500 * time.Millisecond
+	tasksPause = 750 * time.Millisecond
 	tasksShown = 100 // of one agent's history
 )
 
 // A conversation is the right side, when that shows an agent.
 type conversation struct {
-	key   string // of the agent's entry
-	stop  context.CancelFunc
-	tasks []task
-	queue []task
-	err   error
+	key  string // of the agent's entry
+	stop context.CancelFunc
+	workload
+	err error
 }
+
+// A workload is an agent's tasks, in the order that it took them or will.
+type workload struct{ tasks, queue []task }
 
 // growRoster makes the entries of the agents view.
 func (u *tui) growRoster() {
@@ -110,23 +113,42 @@ func (u *tui) followAgent() {
 	if *v = (conversation{key: e.key, stop: stop}); e.key == "" {
 		return
 	}
-	team := teamArg{e.agent.Team}
 	u.spawn(func() {
-		keepReading(ctx, u, func() ([2][]task, error) {
-			own, err1 := fetch[taskReply](ctx, u, "list-tasks", listTasksArgs{Agent: e.agent.Name, Last: tasksShown + e.agent.Pending, teamArg: team})
-			queue, err2 := fetch[taskReply](ctx, u, "list-tasks", listTasksArgs{Status: taskPending, teamArg: team})
-			return [2][]task{own.tasks, queue.tasks}, cmp.Or(err1, err2)
-		}, func(bool) error { return sleep(ctx, tasksPause) }, func(lists [2][]task, err error) {
-			v.tasks = slices.DeleteFunc(slices.Clone(lists[0]), func(t task) bool { return t.Status == taskPending })
-			slices.SortStableFunc(v.tasks, func(a, b task) int {
-				return cmp.Or(a.StartedAt, a.CreatedAt).Compare(cmp.Or(b.StartedAt, b.CreatedAt))
-			})
-			v.queue = slices.DeleteFunc(slices.Clone(lists[1]), func(t task) bool { return t.Agent != e.agent.Name && t.Agent != "" })
-			slices.SortStableFunc(v.queue, func(a, b task) int { return cmp.Compare(b.Priority, a.Priority) })
-			v.err = err
+		keepReading(ctx, u, u.taskReader(ctx, e.agent), func(bool) error { return sleep(ctx, tasksPause) }, func(w workload, err error) {
+			v.workload, v.err = w, err
 			u.refresh() // its status has changed with its tasks
 		})
 	})
+}
+
+// taskReader returns a function that reads an agent's tasks. The history, which
+// is long, is read again only when the queue, the running or the newest task has changed.
+func (u *tui) taskReader(ctx context.Context, a agent) func() (workload, error) {
+	var last workload
+	var signs []task
+	return func() (_ workload, failure error) {
+		list := func(args listTasksArgs) []task {
+			args.Team = a.Team
+			r, err := fetch[taskReply](ctx, u, "list-tasks", args)
+			failure = cmp.Or(failure, err)
+			return r.tasks
+		}
+		queue := list(listTasksArgs{Status: taskPending})
+		now := slices.Concat(queue, list(listTasksArgs{Status: taskProcessing}), list(listTasksArgs{Agent: a.Name, Last: 1}))
+		if failure != nil || reflect.DeepEqual(now, signs) {
+			return last, failure
+		}
+		begun := list(listTasksArgs{Agent: a.Name, Last: tasksShown + len(queue)})
+		if failure != nil {
+			return last, failure
+		}
+		begun = slices.DeleteFunc(begun, func(t task) bool { return t.Status == taskPending })
+		slices.SortStableFunc(begun, func(a, b task) int { return cmp.Or(a.StartedAt, a.CreatedAt).Compare(cmp.Or(b.StartedAt, b.CreatedAt)) })
+		queue = slices.DeleteFunc(queue, func(t task) bool { return t.Agent != a.Name && t.Agent != "" })
+		slices.SortStableFunc(queue, func(a, b task) int { return cmp.Compare(b.Priority, a.Priority) })
+		last, signs = workload{begun, queue}, now
+		return last, nil
+	}
 }
 
 // runningTask returns the ID of the task that the selected agent is on, if any.

@@ -434,27 +434,32 @@ func crowd(b *testing.B) (*rig, *desk) {
 	return r, d
 }
 
-// BenchmarkTUIKey times a key until tmux has the next pane's preview on its screen.
+// BenchmarkTUIKey times a key until tmux has the new selection on its screen, and
+// then that pane's preview.
 func BenchmarkTUIKey(b *testing.B) {
 	_, d := crowd(b)
 	log.SetOutput(io.Discard)
 	fast := newTmux(&options{socketPath: d.socket})
 	defer fast.close()
-	var times []time.Duration
-	for b.Loop() {
-		step := [][2]string{{"j", "%1 has"}, {"k", "%0 has"}}[len(times)%2]
+	times := map[string][]time.Duration{}
+	for n := 1; b.Loop(); n++ {
 		began := time.Now()
-		for out, err := fast.run(cmd{"send-keys", "-t", d.pane, step[0]}); !strings.Contains(strings.Join(out, ""), step[1]); {
-			if err != nil || time.Since(began) > patience {
-				b.Fatal("no preview: ", err)
+		out, err := fast.run(cmd{"send-keys", "-t", d.pane, []string{"k", "j"}[n%2]})
+		for _, stage := range [][2]string{{"redraw", "›   ├ %d"}, {"preview", "%%%d has"}} {
+			for !strings.Contains(strings.Join(out, ""), fmt.Sprintf(stage[1], n%2)) {
+				if err != nil || time.Since(began) > patience {
+					b.Fatalf("no %s: %v", stage[0], err)
+				}
+				out, err = fast.run(captureCmd(d.pane, 0))
 			}
-			out, err = fast.run(captureCmd(d.pane, 0))
+			times[stage[0]] = append(times[stage[0]], time.Since(began))
 		}
-		times = append(times, time.Since(began))
 	}
-	slices.Sort(times)
-	b.ReportMetric(times[len(times)/2].Seconds()*1000, "median-ms")
-	b.ReportMetric(times[len(times)*99/100].Seconds()*1000, "p99-ms")
+	for stage, times := range times {
+		slices.Sort(times)
+		b.ReportMetric(times[len(times)/2].Seconds()*1000, stage+"-median-ms")
+		b.ReportMetric(times[len(times)*99/100].Seconds()*1000, stage+"-p99-ms")
+	}
 }
 
 // BenchmarkTUIIdle counts the CPU time of the TUI, its tmux clients and the tmux server.
