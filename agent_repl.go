@@ -56,7 +56,7 @@ func (p *repl) isPrompt(text string) (before string, ok bool) {
 	if at := start + len(l) - len(p.prompt); p.prompt != "" && strings.HasSuffix(l, p.prompt) && (at == start || p.listens || p.matches(l)) {
 		return text[:at], true // output may have left its line unfinished
 	}
-	return text[:start], p.matches(l)
+	return text[:start], p.matches(l) || p.matches(text[start:])
 }
 
 // matches allows for the space after a prompt, which a screen does not keep.
@@ -173,12 +173,6 @@ func (p *repl) turn(ctx context.Context, k task, after []task) ending {
 // enter types text a line at a time, since a prompt may follow each, and returns what the program printed.
 func (p *repl) enter(ctx context.Context, text string) (string, error) {
 	lines := strings.Split(typable(text), "\n")
-	mode, _ := p.tty.mode()
-	for _, l := range lines {
-		if mode.cooked && len(l) > maxCookedLine {
-			return "", fmt.Errorf("it was not delivered: this program's terminal takes lines of up to %d bytes, and one has %d; put the text in a file", maxCookedLine, len(l))
-		}
-	}
 	tap, _, err := p.tmux.openTap(p.pane, randomID(8))
 	if err != nil {
 		return "", err
@@ -210,14 +204,9 @@ func (p *repl) enterLine(ctx context.Context, tap *tap, l string, last bool) (st
 		out.write([]byte(left)) // a line editor may redraw it
 	}
 	mode, _ := p.tty.mode()
-	keys := l
-	if !mode.cooked && !mode.quoteKey { // to a line editor, a bare tab means complete
-		keys = strings.ReplaceAll(l, "\t", "\x16\t")
-	}
-	if err := p.tmux.paste(p.pane, keys+"\r"); err != nil {
+	if err := p.tmux.paste(p.pane, keysForLine(l, mode)); err != nil {
 		return "", err
 	}
-	echoes := mode.echo || !mode.cooked
 	var text string
 	for heard, step := time.Now(), 2*time.Millisecond; ctx.Err() == nil; step = min(2*step, 250*time.Millisecond) {
 		listened := !p.listens || p.listening() // first, so that the text is no older than this
@@ -227,11 +216,11 @@ func (p *repl) enterLine(ctx context.Context, tap *tap, l string, last bool) (st
 			continue
 		}
 		if !errors.Is(err, os.ErrDeadlineExceeded) {
-			return withoutEcho(string(out.all()), left, l, echoes), errors.New(gapPipeTaken)
+			return withoutEcho(string(out.all()), left, l, mode), errors.New(gapPipeTaken)
 		}
 		was := text
 		preview, _ := tap.unsettled()
-		text = withoutEcho(string(out.all())+preview, left, l, echoes)
+		text = withoutEcho(string(out.all())+preview, left, l, mode)
 		opened := !v.fullScreen && (out.alternate || tap.fullScreen()) // a pager, say
 		if v.fullScreen || opened {
 			if now, err := p.tmux.look(p.pane, 0); err == nil {
@@ -259,12 +248,25 @@ func (p *repl) enterLine(ctx context.Context, tap *tap, l string, last bool) (st
 	return text, ctx.Err()
 }
 
+// keysForLine returns what enters a line exactly.
+func keysForLine(l string, mode ttyMode) (keys string) {
+	if !mode.cooked && !mode.quoteKey { // to a line editor, a bare tab means complete
+		return strings.ReplaceAll(l, "\t", "\x16\t") + "\r"
+	}
+	// The kernel would cut a long line short, but Ctrl-D passes on what it has.
+	for n := maxCookedLine / 2; mode.cooked && len(l) > n; l = l[n:] {
+		keys += l[:n] + "\x04"
+	}
+	return keys + l + "\r"
+}
+
 // withoutEcho returns what follows a prompt and the line that was typed at it.
-func withoutEcho(text, prompt, typed string, echoes bool) string {
+func withoutEcho(text, prompt, typed string, mode ttyMode) string {
+	echoes := mode.echo || !mode.cooked
 	first, rest, whole := strings.Cut(text, "\n")
 	squeezed := func(text string) string { return strings.Join(strings.Fields(text), "") }
 	typed = squeezed(typed)
-	if echoes && whole && strings.HasSuffix(squeezed(first), typed[max(0, len(typed)-16):]) {
+	if echoes && whole && (mode.cooked || strings.HasSuffix(squeezed(first), typed[max(0, len(typed)-16):])) {
 		return rest
 	}
 	if rest = strings.TrimPrefix(strings.TrimPrefix(text, strings.TrimRight(prompt, " ")), " "); echoes && !whole && squeezed(rest) != squeezed(prompt) {

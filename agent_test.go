@@ -285,8 +285,8 @@ func TestAgentOtherPrograms(t *testing.T) {
 		r.answers(name, "same", "same")
 		r.answers(name, "one\ntwo", "one\ntwo")
 	}
-	matches(t, r.send("lines", strings.Repeat("x", 5000)).Error, "not delivered.*lines of up to")
-	r.answers("lines", "still here", "still here")
+	long := strings.Repeat("日本語 x", 6000) // far more than a terminal takes as one line
+	equal(t, "a long line", r.get(r.send("lines", long).ID).Response, long)
 }
 
 func TestAgentQueue(t *testing.T) {
