@@ -56,6 +56,7 @@ type runner struct {
 	synced                 time.Time       // when it last saw the state
 
 	wake         chan struct{}                   // the driver has news
+	exited       atomic.Bool                     // the program has
 	output       atomic.Int64                    // when the program last wrote, in Unix nanoseconds
 	conversation atomic.Pointer[conversationRef] // set by the driver
 	asking       atomic.Value                    // a string: see ask
@@ -134,7 +135,8 @@ func (r *runner) change(f func(*team, *agentRecord)) error {
 		f(t, g)
 		return nil
 	})
-	switch r.synced = (time.Time{}); err {
+	r.synced = time.Time{}
+	switch err {
 	case nil:
 		r.synced = time.Now()
 	case errDismissed:
@@ -155,8 +157,9 @@ func (r *runner) startProgram() (stop func() exitStatus, err error) {
 	if r.tty, err = openTTY(r.pane.tty); err != nil {
 		return nil, err
 	}
-	if r.driver = (&claude{runner: r}); !r.spec.isClaude() {
-		r.driver = &repl{runner: r}
+	r.driver = &repl{runner: r}
+	if r.spec.isClaude() {
+		r.driver = &claude{runner: r}
 	}
 	args, err := r.driver.setUp()
 	if err != nil {
@@ -194,6 +197,7 @@ func (r *runner) startProgram() (stop func() exitStatus, err error) {
 		if status = exitStatus(how.ExitStatus()); how.Signaled() {
 			status = exitStatus(128 + how.Signal())
 		}
+		r.exited.Store(true)
 		close(ended)
 		r.die(r.causeOfDeath(how))
 	}()
@@ -325,7 +329,7 @@ func (r *runner) claim(now condition) (k *taskRecord, after []task, recorded con
 		if lost := t.current(g.Name); lost != nil {
 			t.finish(lost, ending{status: taskFailed, problem: "its agent was not working on it"})
 		}
-		if now.Status == agentIdle && r.life.Err() == nil && !r.hungUp() {
+		if now.Status == agentIdle && r.life.Err() == nil && !r.exited.Load() && !r.hungUp() {
 			if k = t.next(g); k != nil {
 				now = r.driver.condition(true)
 			} else {
