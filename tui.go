@@ -112,7 +112,7 @@ func (u *tui) run() error {
 	return nil
 }
 
-// suspend stops a process, or with 0 our whole group, and returns on fg.
+// suspend stops a process, or a group if pid is negative, and returns on fg.
 func (u *tui) suspend(pid int) {
 	resumed := make(chan os.Signal, 1)
 	signal.Notify(resumed, syscall.SIGCONT)

@@ -78,7 +78,7 @@ func (u *tui) press(k keypress) {
 	case k.name == "C-c":
 		u.quit()
 	case k.name == "C-z":
-		u.suspend(0)
+		u.suspend(u.console.job())
 	case k.name == "C-l":
 		u.console.resize()
 	case u.dialog != nil:

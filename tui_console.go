@@ -62,6 +62,16 @@ func (c *console) leave() {
 	}
 }
 
+// job returns what Ctrl-Z should stop, as kill takes it: our whole group if that
+// has the terminal, as under go run, and else only us.
+func (c *console) job() int {
+	var group int32
+	if ioctl(os.Stdin.Fd(), syscall.TIOCGPGRP, unsafe.Pointer(&group)) == nil && int(group) == syscall.Getpgrp() {
+		return -int(group)
+	}
+	return os.Getpid()
+}
+
 func (c *console) resize() {
 	var size struct{ rows, columns, _, _ uint16 }
 	if ioctl(os.Stdout.Fd(), syscall.TIOCGWINSZ, unsafe.Pointer(&size)) != nil || size.rows == 0 || size.columns == 0 {
