@@ -138,7 +138,7 @@ func (p *repl) asks(text string) bool {
 	if reader, _ := p.tty.hasReader(); reader && mode.cooked && p.known && !p.mode.cooked {
 		return true // something that it ran is reading
 	}
-	return (question().MatchString(l) || promptEnd().MatchString(l)) && p.tty.awaitsInput(l)
+	return (question().MatchString(l) || endsInPrompt(l)) && p.tty.awaitsInput(l)
 }
 
 // asComment quotes what the sender did not write, so that a shell or an interpreter does not run it.

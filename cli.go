@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"slices"
@@ -47,12 +48,12 @@ func runTool(opts *options, name string, words []string) error {
 	c := a.newCall(ctx, t)
 	c.person = true
 	if !line.json {
-		c.stream = os.Stdout
+		c.stream = stdout{stop}
 	}
 	c.ctx, c.interrupts = interruptible(ctx)
 	var answer reply
 	if line.follow {
-		err = follow(c, t, line)
+		err = follow(c, t, line, stdout{stop})
 	} else {
 		answer, err = t.call(c, line.args)
 	}
@@ -92,7 +93,7 @@ func interruptible(parent context.Context) (context.Context, <-chan struct{}) {
 }
 
 // follow is watch-pane over and over, until the pane dies or the timeout passes.
-func follow(c *call, t *tool, line commandLine) error {
+func follow(c *call, t *tool, line commandLine, out io.Writer) error {
 	decoded, err := t.decode(line.args)
 	if err != nil {
 		return usageError{err}
@@ -119,9 +120,9 @@ func follow(c *call, t *tool, line commandLine) error {
 		}
 		r := answer.(*reading)
 		if line.json {
-			show(r, true)
+			fmt.Fprintf(out, "%s\n", compactJSON(r))
 		} else if r.Status == "changed" {
-			open = r.printAfter(open)
+			open = r.printAfter(out, open)
 		}
 		if r.Status == "dead" {
 			return errors.New("the pane is dead")

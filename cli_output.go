@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"os"
 	"reflect"
 	"slices"
@@ -73,17 +74,17 @@ func (r *reading) print() {
 
 // printAfter prints a reading that follows one whose last line, open, was
 // unfinished, and returns its own such line.
-func (r *reading) printAfter(open string) string {
+func (r *reading) printAfter(out io.Writer, open string) string {
 	remark(r.Gap)
 	text, continues := strings.CutPrefix(r.Output, open)
 	if !continues {
 		text = "\n" + text
 	}
 	if r.lineEnds > 0 {
-		fmt.Print(text, strings.Repeat("\n", r.lineEnds))
+		fmt.Fprint(out, text, strings.Repeat("\n", r.lineEnds))
 		return ""
 	}
-	fmt.Print(text)
+	fmt.Fprint(out, text)
 	return r.Output[strings.LastIndexByte(r.Output, '\n')+1:]
 }
 

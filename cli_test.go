@@ -117,6 +117,14 @@ func TestCommandLineStreamsAndInterrupts(t *testing.T) {
 	equal(t, "the pane is free", r.cli("execute-command", "-t", pane, "echo free").Stdout, "free\n")
 }
 
+func TestCommandLineEndsWithItsReader(t *testing.T) {
+	r := newRig(t)
+	pane := r.start("while echo line; do sleep 0.01; done")
+	for _, args := range []string{"watch-pane --follow -t " + pane, "execute-command 'while echo line; do sleep 0.01; done'"} {
+		equal(t, args, r.finish(r.command("sh", "-c", product+" -S "+r.socket+" "+args+" | head -n 1")), outcome{Stdout: "line\n"})
+	}
+}
+
 func TestFollow(t *testing.T) {
 	r := newRig(t)
 	pane, print := r.printer()
@@ -145,6 +153,11 @@ func TestOnATerminal(t *testing.T) {
 	terminal := outer.shell("bash", "-x", "140", "-y", "100")
 	outer.types(terminal, product+"\r")
 	outer.sees(terminal, `(?s)is an MCP server for a client to start.*Usage:.*\n\$\z`)
+
+	outer.types(terminal, "clear; "+product+" -S "+outer.socket+` execute-command 'printf Work"ing"; until [ -e go ]; do sleep 0.01; done; printf "\rok\033[K\n"'`+"\r")
+	outer.sees(terminal, `Working\z`)
+	outer.write("go", "")
+	outer.sees(terminal, `\Aok\n\$\z`)
 
 	// The pane is only a terminal here: the product is aimed at a second server.
 	inner := *outer

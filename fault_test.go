@@ -70,6 +70,31 @@ func TestTmuxDiesDuringCalls(t *testing.T) {
 	}
 }
 
+func TestFirstCallAfterARestart(t *testing.T) {
+	r := newRig(t)
+	h := r.serve()
+	for i := range 3 {
+		r.start("cat")
+		matches(t, h.call("list-sessions", nil).text, fmt.Sprint("s", i+1))
+		r.restart()
+	}
+	equal(t, "sessions", h.call("list-sessions", nil).text, "[]")
+}
+
+func TestCancelledAtAnyStep(t *testing.T) {
+	inEachShell(t, func(t *testing.T, r *rig, shell string) {
+		pane, h := r.shell(shell), r.serve()
+		for step := range 25 {
+			call := h.beginCall("execute-command", obj{"paneId": pane, "command": "true"})
+			for range step { // these share the command's tmux client, and so pace the cancellation
+				h.call("list-sessions", nil)
+			}
+			call.cancel()
+			equal(t, "the next command", h.run(pane, "echo next").output(), "next\n")
+		}
+	})
+}
+
 func TestPaneEndsDuringACommand(t *testing.T) {
 	r := newRig(t)
 	r.start("cat")
@@ -154,7 +179,7 @@ func TestAnOrphanedStubRunsNothing(t *testing.T) {
 	r := newRig(t)
 	pane, h := r.shell("bash"), r.serve()
 	r.types(pane, stub(bash, marks{}))
-	r.sees(pane, `"\$x"\)"`)
+	r.sees(pane, `eval.*\)"`)
 	equal(t, "a stub at the prompt is cleared", h.run(pane, "echo ok").output(), "ok\n")
 	r.types(pane, stub(bash, marks{})+"\r")
 	r.types(pane, "echo touch ran\r")

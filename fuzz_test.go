@@ -188,6 +188,8 @@ var renderings = [][2]string{
 	{"abc\x1b[2D\x1b[P\x1b[@x\x1b[3Cy", "axc  y"},
 	{"\x1b]8;;http://x\x1b\\link\x1b]8;;\a\x1bP+q\x1b\\\x1b(B\x1b[?25l\x1b[>4;2m\a\x00", "link"},
 	{"kept\r\n\x1b[H\x1b[2J\x1b[3Jframe 1\r\nx\x1b[Hframe 2\x1b[2;1Hy\r\n", "kept\nframe 2\ny\n"},
+	{"a\nb\nc\n\x1b[2A\x1b[M\x1b[Bx\n", "a\nc\nx\n"},
+	{"a\nb\n\x1b[A\x1b[Lx\x1bD", "a\nx\nb\n"},
 	{"\x1b[99Aa\xff", "a\xff"},
 }
 
@@ -220,15 +222,27 @@ var shellEnders = map[string]bool{
 	"exit 1": true, "a || exit": true, "if a; then exit; fi": true, "X=1 builtin exit": true, "f() { exit; }": true, "function f { exit; }": true,
 	"case a in b) exit;; esac": true, `echo "$(echo "it's")"; exit`: true, "echo $((1<<2))\nexit": true, "cat <<E\nx\nE\nexit": true, `e"xi"t`: true,
 	"set -eu": true, "set -o errexit": true, "setopt err_exit": true, "exec vi": true, "exec 2>&1 vi": true, `eval "a; exit"`: true, "echo $'\\''; exit": true, "return": true,
+	"case x in (x) exit 3;; esac": true, "2>/dev/null exit": true, "> log exit": true, "trap 'exit 1' ERR": true,
 
 	"echo exit": false, "echo 'a; exit'": false, `echo "a; exit"`: false, "# exit": false, "a # b; exit": false, "(exit 1)": false, "x=$(exit 1)": false,
 	"echo `a; exit`": false, "cat <<-'E'\nexit\n\tE\n": false, "set -u": false, "set +e": false, "set +o errexit": false, "set -- -e": false, "exit_code=1": false,
 	"exec >log 2>&1": false, "exec 3< file": false, "docker exec a b": false, "f() { return; }": false, "a \\\n exit": false, `echo "(" exit`: false,
+	"echo $(date) exit": false, "trap 'rm x' INT": false,
 }
 
 func TestCouldEndShell(t *testing.T) {
 	for command, want := range shellEnders {
 		equal(t, command, couldEndShell(command, posix), want)
+	}
+}
+
+func TestUnfinished(t *testing.T) {
+	for _, code := range []string{`a \`, "a &&", "a && # b", "a |", `echo "it's" 'a`, `echo 'it'\''s`, "if true; then echo done", "true; f()", "[[ a = a",
+		"for i in 1; do\nfor j in 1; do :; done", "cat <<E\nx", "(a", "{ a", "echo `a", "case a in"} {
+		equal(t, code, unfinished(code), true)
+	}
+	for _, code := range []string{"", "a &", "a && b", `echo "it's"`, "echo if", "if a; then b; fi", "x=()", "f() { a; }", "[[ a ]]", "cat <<E\nx\nE", "a # it's", "a \\\nb"} {
+		equal(t, code, unfinished(code), false)
 	}
 }
 

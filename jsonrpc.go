@@ -214,7 +214,7 @@ func (c *conn) send(message any) {
 	log.Printf("-> %.500s", line)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.out.Write(line) // a client that has gone raises SIGPIPE, which ends the server
+	c.out.Write(line)
 }
 
 // compactJSON encodes v on one line, leaving <, > and & as they are.

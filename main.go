@@ -137,10 +137,22 @@ func run(args []string) error {
 	return runTool(opts, name, args)
 }
 
-// untilSignal returns a context that ends when the process is asked to stop, or
-// when the reader of its output has gone.
+// untilSignal returns a context that ends when the process is asked to stop. From
+// then on a broken pipe is an error and not death, so that we can tidy up.
 func untilSignal(more ...os.Signal) (context.Context, context.CancelFunc) {
-	return signal.NotifyContext(context.Background(), append(more, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)...)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // if ignored, it would be for children too
+	return signal.NotifyContext(context.Background(), append(more, syscall.SIGTERM, syscall.SIGHUP)...)
+}
+
+// A stdout calls gone when nobody reads it any more.
+type stdout struct{ gone func() }
+
+func (s stdout) Write(data []byte) (int, error) {
+	n, err := os.Stdout.Write(data)
+	if err != nil {
+		s.gone()
+	}
+	return n, err
 }
 
 func version() string {

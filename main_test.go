@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"log"
@@ -11,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strconv"
@@ -34,6 +36,7 @@ func TestMain(m *testing.M) {
 	if slices.Contains(os.Args, "-test.fuzzworker") {
 		os.Exit(m.Run())
 	}
+	flag.Set("test.parallel", strconv.Itoa(2*runtime.NumCPU())) // tests mostly wait; -parallel still wins
 	dir, err := os.MkdirTemp("", "tmux-mcp-test")
 	if err != nil {
 		panic(err)

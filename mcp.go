@@ -111,7 +111,7 @@ func serveMCP(opts *options) error {
 	calling, stop := untilSignal(os.Interrupt)
 	listening, hangUp := context.WithCancel(calling)
 	s := &server{app: newApp(opts), info: serverInfo{"tmux-mcp", version()}, calling: calling, listening: listening}
-	s.out = os.Stdout
+	s.out = stdout{stop}
 	defer s.app.close()
 
 	idle := make(chan struct{})

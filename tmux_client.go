@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -63,9 +62,8 @@ func (t *tmux) startClient(first, paths []string) (_ *client, err error) {
 	if err == nil {
 		err = process.Start()
 	}
-	closeAll([]*os.File{stdout, stderr})
+	closeAll(append(theirs, stdout, stderr))
 	if err != nil {
-		closeAll(theirs)
 		c.retire()
 		if errors.Is(err, exec.ErrNotFound) {
 			return nil, errNoTmux
@@ -73,13 +71,7 @@ func (t *tmux) startClient(first, paths []string) (_ *client, err error) {
 		return nil, fmt.Errorf("cannot start tmux: %w", err)
 	}
 	c.process = process.Process
-	// A pipe with no reader would raise SIGPIPE, which means that our own reader has
-	// gone. So we hold both ends until the client exits, and close ours first.
-	ends := slices.Concat(c.scripts, theirs)
-	go func() {
-		process.Wait()
-		closeAll(ends)
-	}()
+	go process.Wait()
 	return c, nil
 }
 

@@ -1,44 +1,87 @@
 package main
 
-import "strings"
+import (
+	"strings"
+	"unicode/utf8"
+)
 
-// An echo tells the lines that were typed from a program's answer to them.
+// An echo tells what was typed from a program's answer to it, line by line of
+// the screen. Line editors wrap as they please and expand tabs, so white space
+// does not count.
 type echo struct {
-	typed []string
-	next  int // the first whose first echo has not been seen
+	typed    []string // squashed
+	next     int      // the first that has not been echoed yet
+	at       string   // what stood before the caret when the first was typed
+	anywhere bool     // a full-screen program echoes where it likes
+	rest     string   // of an echo that the last line began
+	follows  bool     // the last line ended an echo
 }
 
 func newEcho(text string) (e echo) {
 	for l := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if l = strings.TrimSpace(l); l != "" {
+		if l = squash(l); l != "" {
 			e.typed = append(e.typed, l)
 		}
 	}
 	return e
 }
 
-var promptEnd = lazyRegexp(`([$#%>❯➜»λ]|\.\.\.|\]:) +$|^➜ `)
-
-// strip returns text without any echo. Each typed line is echoed once, perhaps
-// only in part so far, and again after a prompt if it was typed ahead.
-func (e *echo) strip(text string, unfinished bool) string {
-	for i := e.next; i < min(e.next+4, len(e.typed)); i++ { // a password is not echoed at all
-		if at := strings.LastIndex(text, e.typed[i]); at >= 0 {
-			e.next = i + 1
-			return text[:at] + text[at+len(e.typed[i]):]
+// end returns where the echo in a line ends, or 0 if it has none. An echo may run
+// past the end of a line that is open: unfinished, or as wide as the pane.
+func (e *echo) end(text string, open bool) int {
+	rest, follows := e.rest, e.follows
+	e.rest, e.follows = "", false
+	if rest != "" {
+		if end := e.take(text, 0, rest, open); end > 0 {
+			return end
 		}
 	}
-	for _, typed := range e.typed[:min(e.next, 100)] {
-		if before, ok := strings.CutSuffix(text, typed); ok && promptEnd().MatchString(before) {
-			return before
+	for at := 0; at < len(text) && at < 1000 && e.typed != nil; at++ {
+		prompted := endsInPrompt(text[:at])
+		// The first echo is where the caret was, or where the one before it left off.
+		if e.next < len(e.typed) && (prompted || e.anywhere || at == 0 && follows || e.next == 0 && squash(text[:at]) == e.at ||
+			follows && strings.HasSuffix(text[:at], ": ")) {
+			if end := e.take(text, at, e.typed[e.next], open); end > 0 {
+				e.next++
+				return end
+			}
 		}
-	}
-	if unfinished && e.next < len(e.typed) {
-		for at := max(0, len(text)-len(e.typed[e.next])); at < len(text); at++ {
-			if strings.HasPrefix(e.typed[e.next], text[at:]) && (at == 0 || text[at-1] == ' ') {
-				return text[:at]
+		// What was typed ahead comes again after a prompt, and a password not at all.
+		for i := 0; prompted && i < min(len(e.typed), e.next+4, 200); i++ {
+			if end := e.take(text, at, e.typed[i], open); end > 0 {
+				e.next = max(e.next, i+1)
+				return end
 			}
 		}
 	}
-	return text
+	return 0
 }
+
+// take returns where typed ends if text[at:] begins with it, or else 0.
+func (e *echo) take(text string, at int, typed string, open bool) int {
+	left := typed
+	for ; at < len(text) && left != ""; at++ {
+		if text[at] == left[0] {
+			left = left[1:]
+		} else if text[at] != ' ' && text[at] != '\t' {
+			return 0
+		}
+	}
+	if left == typed || left != "" && !open || at < len(text) && text[at] != ' ' && !e.anywhere {
+		return 0
+	}
+	e.rest, e.follows = left, true
+	return at
+}
+
+// endsInPrompt reports whether text ends as the prompts of shells and REPLs do.
+func endsInPrompt(text string) bool {
+	text, spaced := strings.CutSuffix(text, " ")
+	last, _ := utf8.DecodeLastRuneInString(text)
+	return spaced && (strings.ContainsRune("$#%>❯➜»λ", last) || strings.HasPrefix(text, "➜") ||
+		strings.HasSuffix(text, "...") || strings.HasSuffix(text, "]:") || strings.HasSuffix(text, "...:"))
+}
+
+// printCommand is a command after a prompt, up to the words that it will print.
+// Those are an echo even if another process typed them.
+var printCommand = lazyRegexp(`^(?:\S*[$#%>❯]|\S+@.*[$#%>]) (?:.*[;&|] *)?(?:echo |printf |print\()`)

@@ -39,6 +39,9 @@ func (v *view) fields() []field {
 	}
 }
 
+// deadNotice begins the line that tmux adds to a dead pane, which is no output.
+const deadNotice = "Pane is dead ("
+
 func (v *view) dead() bool { return v.death != "" }
 
 // captureCmd prints a pane from depth rows above its screen.
@@ -74,8 +77,8 @@ func (t *tmux) look(p pane, depth int) (*view, error) {
 		return nil, err
 	}
 	v.lines = unwrap(out[0], out[1], max(0, v.history-depth))
-	if last := &v.lines[len(v.lines)-1]; v.dead() && strings.HasPrefix(last.text, "Pane is dead") {
-		last.text = "" // tmux's notice, not the program's output
+	if last := &v.lines[len(v.lines)-1]; v.dead() && strings.HasPrefix(last.text, deadNotice) {
+		last.text = ""
 	}
 	return v, nil
 }
@@ -164,7 +167,11 @@ func (t *tmux) lastLines(paneID string, n int, colors bool) ([]string, error) {
 
 // splitCapture cuts a capture into lines, without trailing spaces or a blank tail.
 func splitCapture(text string) []string {
-	if text = strings.TrimRight(text, " \n"); text == "" {
+	text = strings.TrimRight(text, " \n")
+	if last := strings.LastIndexByte(text, '\n') + 1; strings.HasPrefix(text[last:], deadNotice) {
+		text = strings.TrimRight(text[:last], " \n")
+	}
+	if text == "" {
 		return nil
 	}
 	lines := strings.Split(text, "\n")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 )
@@ -43,7 +44,7 @@ func executeCommand(c *call, a executeArgs) (reply, error) {
 	ctx, cancel := context.WithTimeout(c.ctx, startLimit)
 	defer cancel()
 	j := newJob(a.Command)
-	j.stream = c.stream
+	j.stream, j.out.eager = c.stream, c.stream != nil && isTerminal(os.Stdout)
 	if a.PaneID == nil {
 		err = c.startInScratch(ctx, j, a.Command, a.Directory)
 	} else {

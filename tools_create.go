@@ -53,7 +53,11 @@ func (a *app) spawn(create cmd, dir string, argv ...string) (pane, error) {
 		// The pane must be told to remain before its command can end, so something else holds it until then.
 		create = append(create, "--", "sleep", "10")
 	}
-	out, err := a.tmux.create(create)
+	cmds := []cmd{create}
+	if create[0] == "new-session" { // with no target, these mean the newest session
+		cmds = append(cmds, cmd{"if-shell", "-F", "#{m/r:^(1|on|keep),#{destroy-unattached}}", "set-option destroy-unattached off"})
+	}
+	out, err := a.tmux.create(cmds...)
 	if err != nil {
 		return pane{}, err
 	}

@@ -102,7 +102,7 @@ func findText(c *call, a findArgs) (reply, error) {
 	for p := range captures {
 		s.add(c, p.pane, p.lines, re, a)
 	}
-	return s, err
+	return s, cmp.Or(err, c.ctx.Err())
 }
 
 // add searches one pane's lines.
@@ -122,6 +122,8 @@ func (s *search) add(c *call, p pane, lines []string, re *regexp.Regexp, a findA
 	next, trailing, missed := 0, 0, 0 // the first line not yet kept, and the end of the last match's context
 	for i, text := range lines {
 		switch {
+		case i%1024 == 0 && c.ctx.Err() != nil:
+			return
 		case !matches(text):
 			if i < trailing {
 				keep(i, text, true)

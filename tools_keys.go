@@ -77,14 +77,24 @@ func (c *call) typeInto(p pane, text string, keys []string) (*wait, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(keyboard.wait(c.ctx), c.readyForKeys(p, text)); err != nil {
+	if err := keyboard.wait(c.ctx); err != nil {
 		return nil, err
+	}
+	mode := c.awaitProgram(p)
+	for l := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		if mode.cooked && len(l) > maxCookedLine { // the terminal would silently cut it short
+			return nil, fmt.Errorf("the program in pane %s reads whole lines, which the terminal limits to %d bytes, so nothing was sent; send shorter lines", p.ID, maxCookedLine)
+		}
 	}
 	w, err := c.newWait(p, "")
 	if err != nil {
 		return nil, err
 	}
-	w.screenOnly, w.echo = false, newEcho(text)
+	if w.screenOnly = false; mode.echo || !mode.cooked { // or else it is a password
+		left, _ := w.view.aroundCaret()
+		w.echo = newEcho(text)
+		w.echo.at, w.echo.anywhere = squash(left), w.view.fullScreen
+	}
 	strokes, _ := keystrokes(text, keys, w.view.appCursor)
 	for _, s := range strokes {
 		if err := cmp.Or(sleep(c.ctx, s.pause), c.ctx.Err()); err != nil {
@@ -94,35 +104,29 @@ func (c *call) typeInto(p pane, text string, keys []string) (*wait, error) {
 			return nil, err
 		}
 	}
-	if text != "" && slices.Contains(keys, "Enter") {
+	if w.echo.typed != nil && slices.Contains(keys, "Enter") {
 		c.tracker.remember(p, func(m *paneMemory) { m.entered = head(text, 4096) })
 	}
 	return w, nil
 }
 
-// readyForKeys gives a brand-new pane a moment to start its program, and refuses
-// text that the terminal would silently cut short.
-func (c *call) readyForKeys(p pane, text string) error {
+// awaitProgram gives a brand-new pane a moment to start its program, and returns
+// the mode of its terminal.
+func (c *call) awaitProgram(p pane) (mode ttyMode) {
 	t, err := openTTY(p.tty)
 	if err != nil {
-		return nil // tmux can still type there
+		return mode // tmux can still type there
 	}
 	defer t.close()
-	mode, _ := t.mode()
-	if mode.cooked && t.age() < time.Second {
-		poll(c.ctx, time.Second-t.age(), func() (bool, error) {
-			mode, _ = t.mode()
-			reader, _ := t.hasReader()
-			v, _, err := c.tmux.capture(p.ID)
-			return err != nil || !mode.cooked || reader || v.caretX+v.caretY+v.history > 0, nil
-		})
-	}
-	for l := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if mode.cooked && len(l) > maxCookedLine {
-			return fmt.Errorf("the program in pane %s reads whole lines, which the terminal limits to %d bytes, so nothing was sent; send shorter lines", p.ID, maxCookedLine)
+	poll(c.ctx, time.Second-t.age(), func() (bool, error) {
+		mode, _ = t.mode()
+		if reader, _ := t.hasReader(); !mode.cooked || reader || t.age() > time.Second {
+			return true, nil
 		}
-	}
-	return nil
+		v, _, err := c.tmux.capture(p.ID)
+		return err == nil && v.caretX+v.caretY+v.history > 0, err
+	})
+	return mode
 }
 
 // A keystroke is bytes to write after a pause.

@@ -103,7 +103,7 @@ func resizePane(c *call, a resizeArgs) (reply, error) {
 		cmds = append(cmds, setZoom(p.ID, false), setZoom(p.ID, true)) // another pane may be the zoomed one
 	case a.Zoom != nil:
 		cmds = append(cmds, setZoom(p.ID, *a.Zoom))
-	case p.inZoomedWindow() && !p.Active:
+	case p.inZoomedWindow():
 		cmds = append(cmds, setZoom(p.WindowID, true))
 	}
 	if _, err := c.tmux.run(cmds...); err != nil {

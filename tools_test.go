@@ -139,7 +139,7 @@ func TestFindText(t *testing.T) {
 	equal(t, "context", find(obj{"pattern": "error", "target": "s2", "context": 3}), "%1 s2:0.0-1- before\n%1 s2:0.0:2: error: port=82 host=b")
 	equal(t, "groups", find(obj{"pattern": `port=(\d+) host=(.)`, "extract": true}), "%0 s1:0.0:20001: 81\ta\n%1 s2:0.0:2: 82\tb")
 	equal(t, "the match", find(obj{"pattern": `\w+=\w+`, "extract": true, "target": short}), "%1 s2:0.0:2: port=82\n%1 s2:0.0:2: host=b")
-	equal(t, "lines are whole across the parts of a long history", find(obj{"pattern": `^\d{1,149}$|\d{151}`}), "No matches")
+	equal(t, "lines are whole across the parts of a long history", find(obj{"pattern": `^0+(3333|3334|9999)$`, "extract": true}), "%0 s1:0.0:3333: 3333\n%0 s1:0.0:3334: 3334\n%0 s1:0.0:9999: 9999")
 	many := find(obj{"pattern": `0|before`})
 	if matches(t, many, `left out: \d+ in %0, 1 in %1;`); len(many) > replyCap {
 		t.Errorf("%d bytes", len(many))

@@ -43,6 +43,7 @@ type wait struct {
 	screenOnly bool            // the output is the screen, not what is new
 	scrolled   strings.Builder // the new lines that have left the screen
 	echo       echo            // what has yet to be echoed after those
+	unsent     bool            // this call typed nothing, but others may have
 }
 
 // newWait starts at a cursor, or with none shows the screen and starts at its end.
@@ -131,26 +132,24 @@ func (w *wait) finish(c *call) *reading {
 
 // matches looks for re in what is new at this look, leaving out the echo.
 func (w *wait) matches(re *regexp.Regexp) bool {
-	old := w.old
+	old, caret := w.old, w.view.lines[w.view.caretLine()].row
 	scan := func(lines []line, e *echo) bool {
 		for _, l := range lines {
 			shown := old
 			old = max(0, old-len(l.text)-1)
-			if shown > 0 && shown >= len(l.text) {
+			shown = max(shown, e.end(l.text, l.row == caret || textWidth(l.text) >= w.view.width-2))
+			m := matchAfter(re, l.text, shown)
+			if m == nil && l.spaced && shown < len(l.text) {
+				m = matchAfter(re, l.text+" ", shown) // a prompt's pattern may end in its space
+			}
+			if m == nil || w.unsent && l.row != caret && printCommand().MatchString(l.text[:strings.LastIndex(l.text+" ", m[0])]) {
 				continue
 			}
-			text := e.strip(l.text, l.row == w.view.lines[w.view.caretLine()].row)
-			m := matchAfter(re, text, shown)
-			if m == nil && l.spaced && text == l.text {
-				m = matchAfter(re, text+" ", shown) // a prompt's pattern may end in its space
+			w.Match = clipTo(m[0], 500)
+			for _, group := range m[1:] {
+				w.Groups = append(w.Groups, clipTo(group, 500))
 			}
-			if m != nil {
-				w.Match = clipTo(m[0], 500)
-				for _, group := range m[1:] {
-					w.Groups = append(w.Groups, clipTo(group, 500))
-				}
-				return true
-			}
+			return true
 		}
 		return false
 	}
@@ -167,7 +166,8 @@ func matchAfter(re *regexp.Regexp, text string, shown int) []string {
 	if shown == 0 {
 		return re.FindStringSubmatch(text)
 	}
-	at := slices.IndexFunc(re.FindAllStringIndex(text, -1), func(m []int) bool { return m[1] > shown })
+	// A match must add something to what was shown, more than white space.
+	at := slices.IndexFunc(re.FindAllStringIndex(text, -1), func(m []int) bool { return m[1] > shown && strings.TrimSpace(text[shown:m[1]]) != "" })
 	if at < 0 {
 		return nil
 	}
@@ -235,12 +235,12 @@ func waitForText(c *call, a waitArgs) (reply, error) {
 	}
 	// What an earlier call entered at a prompt is not output either.
 	w.echo = newEcho(c.tracker.recall(p).entered)
-	w.echo.next = len(w.echo.typed)
+	w.echo.at, w.unsent = "\n", true // which no line begins with
 	return w.until(c, c.limit(a.Timeout, 30), "timeout", func() (string, time.Duration) {
 		switch {
 		case re != nil && !a.Gone && w.matches(re):
 			return "matched", 0
-		case a.Gone && !slices.ContainsFunc(w.view.screen(), func(l line) bool { return re.MatchString(w.echo.strip(l.text, false)) }):
+		case a.Gone && !slices.ContainsFunc(w.view.screen(), func(l line) bool { return matchAfter(re, l.text, w.echo.end(l.text, false)) != nil }):
 			return "gone", 0
 		case a.Quiet == 0:
 			return "", forever

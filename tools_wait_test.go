@@ -169,7 +169,7 @@ func TestSendKeys(t *testing.T) {
 func TestEchoDoesNotMatch(t *testing.T) {
 	inEachShell(t, func(t *testing.T, r *rig, shell string) {
 		pane, h := r.start("-x", "30", "--", need(t, shell), "-i"), r.serve()
-		command := `sh -c 'until [ -e go ]; do sleep 0.01; done'; echo FINISHED now`
+		command := `sh -c 'until [ -e go ]; do sleep 0.01; done'; : FINISHED; basename /FINISHED\ now`
 		got := h.call("send-keys", obj{"paneId": pane, "text": command, "enter": true, "waitFor": "FINISHED", "timeout": 1})
 		equal(t, "send-keys", got.header("Status"), "timeout")
 		equal(t, "wait-for-text", h.call("wait-for-text", obj{"paneId": pane, "pattern": "FINISHED", "timeout": 0}).header("Status"), "timeout")
@@ -178,6 +178,31 @@ func TestEchoDoesNotMatch(t *testing.T) {
 		h.call("send-keys", obj{"paneId": pane, "text": "echo go; cat", "enter": true, "waitFor": "^go"})
 		equal(t, "an answer like the question", h.call("send-keys", obj{"paneId": pane, "text": "same", "enter": true, "waitFor": "same"}).output(), "same\nsame")
 	})
+}
+
+func TestOnlyTheResponseMatches(t *testing.T) {
+	r := newRig(t)
+	pane, h := r.shell("bash"), r.serve()
+	send := func(text, waitFor string) string {
+		t.Helper()
+		got := h.call("send-keys", obj{"paneId": pane, "text": text, "enter": true, "waitFor": waitFor})
+		equal(t, text, got.header("Status"), "matched")
+		return got.output()
+	}
+	matches(t, send("sleep 0.2; echo $((6*7))", `\$ $`), `\n42\n\$\z`)
+	send(`read -sp 'Password: ' x; echo "$x"; read -sn1 -p 'Key: ' x; echo Ready`, "Password:")
+	send("secret", "secret")
+	r.sees(pane, `Key:\z`)
+	equal(t, "a key with no echo", h.call("send-keys", obj{"paneId": pane, "text": "y", "waitFor": "Ready"}).header("Status"), "matched")
+	send(need(t, "python3")+" -q", ">>> $")
+	matches(t, send("import time; time.sleep(0.2); print(6*7)", ">>> "), `\n42\n>>>\z`)
+	send("exit()", `\$ $`)
+
+	h.call("execute-command", obj{"paneId": pane, "command": "read x\n: FINISHED", "timeout": 0})
+	equal(t, "a command's second line", h.call("wait-for-text", obj{"paneId": pane, "pattern": "FINISHED", "timeout": 0}).header("Status"), "timeout")
+	send("", `\$ $`)
+	r.cli("send-keys", "-t", pane, "read x; echo Done", "--enter")
+	equal(t, "from another process", r.cli("wait-for-text", "-t", pane, "Done", "--timeout", "0").Status, exitTimeout)
 }
 
 // A budget counts an assistant's calls and bytes.

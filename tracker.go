@@ -32,11 +32,12 @@ func (p *pane) key() paneKey { return paneKey{p.ID, p.pid} }
 
 // paneMemory is what earlier calls learned of a pane.
 type paneMemory struct {
-	pending *job
-	entered string    // the last text entered there
-	prompt  string    // its prompt, when that was last found empty
-	status  int       // of the last command
-	ended   time.Time // when that ended
+	pending  *job
+	entered  string    // the last text entered there
+	prompt   string    // its prompt, when that was last found empty
+	lastLine string    // the unfinished line that the last command left
+	status   int       // of the last command
+	ended    time.Time // when that ended
 }
 
 func newTracker(t *tmux) *tracker {

@@ -28,8 +28,8 @@ func (t *transcript) escape(data []byte) int {
 	case strings.IndexByte("]P_^Xk", data[n]) >= 0:
 		t.inString = true
 	default:
-		if same := strings.IndexByte("78MEc", data[n]); same >= 0 {
-			t.csi([]string{"", "", "", "", "2"}[same], "suAEJ"[same])
+		if same := strings.IndexByte("78MDEc", data[n]); same >= 0 {
+			t.csi([]string{"", "", "", "", "", "2"}[same], "suABEJ"[same])
 		}
 	}
 	return n + 1
@@ -75,6 +75,16 @@ func (t *transcript) csi(params string, final byte) {
 	case 'P', 'X', '@':
 		t.edit()
 		t.open[t.row] = t.open[t.row].shift(final, t.col, n)
+	case 'L':
+		t.edit()
+		t.open = slices.Insert(t.open, t.row, make([]cells, min(n, max(0, 2*t.height-len(t.open))))...)
+		t.setColumn(0)
+	case 'M':
+		t.edit()
+		if t.open = slices.Delete(t.open, t.row, min(t.row+n, len(t.open))); t.row == len(t.open) {
+			t.open = append(t.open, nil)
+		}
+		t.setColumn(0)
 	case 's':
 		t.edit()
 		t.saved = &place{t.lines + t.row, t.col}

@@ -55,11 +55,6 @@ const (
 func (j *job) track(a *app, release func()) {
 	code, note := j.readToEnd(a)
 	j.tap.close()
-	a.tracker.remember(j.pane, func(m *paneMemory) {
-		if m.ended = time.Now(); code != nil {
-			m.status = *code
-		}
-	})
 	j.mu.Lock()
 	j.out.write([]byte(j.preview))
 	rest := j.out.finish()
@@ -68,13 +63,18 @@ func (j *job) track(a *app, release func()) {
 		j.note = note
 	}
 	j.size.Store(int64(cap(j.out.text)))
+	last := strings.TrimRight(j.lastLine(), " ")
 	j.tty.close()
-	j.tty, j.tap, j.at = -1, nil, prompt{}
+	j.tty, j.tap, j.at.view = -1, nil, nil
 	j.mu.Unlock()
 	if j.stream != nil {
 		j.stream.Write(rest)
 	}
-	a.tracker.remember(j.pane, func(m *paneMemory) { m.pending = nil })
+	a.tracker.remember(j.pane, func(m *paneMemory) {
+		if m.pending, m.ended, m.lastLine = nil, time.Now(), last; code != nil {
+			m.status = *code
+		}
+	})
 	release()
 	close(j.done)
 	a.tracker.trim()
@@ -187,7 +187,7 @@ func (j *job) letGo() {
 const inputDelay = 500 * time.Millisecond
 
 var (
-	yesOrNo  = lazyRegexp(`(?i)\by(es)?/n(o)?\b|\? *$`)
+	yesNo    = lazyRegexp(`(?i)\by(es)?/no?\b`)
 	question = lazyRegexp(`(?i)\by(es)?/n(o)?\b|[:?>$#\]] *$`)
 )
 
@@ -218,7 +218,7 @@ func (t tty) awaitsInput(last string) bool {
 	case !mode.cooked:
 		return last != ""
 	case known:
-		return yesOrNo().MatchString(last)
+		return yesNo().MatchString(last) || strings.HasSuffix(last, "? ")
 	}
 	return question().MatchString(last)
 }

@@ -15,7 +15,8 @@ type prompt struct {
 	shell       shell  // the one in the foreground, if any
 	program     string // the name of what is in the foreground
 	pid         int
-	cooked      bool // the kernel edits the line, as for dash
+	cooked      bool   // the kernel edits the line, as for dash
+	erase       string // the key that erases a character
 	view        *view
 	left, right string // the caret's line, on each side of the caret
 }
@@ -26,9 +27,11 @@ var relays = []string{"ssh", "autossh", "sshpass", "et", "tsh", "docker", "podma
 
 var (
 	// shellPrompt is a line that only a shell is likely to show.
-	shellPrompt = lazyRegexp(`(?:^|[^=\d]|@.*\d|-\d\.\d+|[a-z]\d+)[$#%] ?$|[❯➜»λ✗] +$|^➜ |(?:[@~/]\S*|\)|\]) ?> $`)
+	shellPrompt = lazyRegexp(`(?:^|[^-=('\d]|[a-z]-?[\d.]+)[$#%] +$|@.*[$#%] *$|^[$#%]$|[❯➜»λ✗] +$|^➜ |[@~/].*> $`)
 	// asking is a line that a shell's own read is likely to show.
-	asking = lazyRegexp(`(?i)\by(es)?/n(o)?\b.{0,12}$|\? *$|^[^@/~]*: *$|^read> $`)
+	asking = lazyRegexp(`[:?] *$|^read> $`)
+	// readCommand is a command that has the shell read a line.
+	readCommand = lazyRegexp(`\b(read|vared|select) `)
 	// ranSomething is a line that shows a command after a prompt.
 	ranSomething = lazyRegexp(`[$#%>❯➜»λ] +\S`)
 )
@@ -42,7 +45,7 @@ func (a *app) inspect(p pane, t tty, always bool) (at prompt, err error) {
 	if len(args) > 1 && filepath.Base(args[0]) == "busybox" {
 		args = args[1:]
 	}
-	at.pid, at.cooked = root.foreground, mode.cooked
+	at.pid, at.cooked, at.erase = root.foreground, mode.cooked, mode.erase
 	if len(args) > 0 {
 		at.program = filepath.Base(strings.TrimPrefix(args[0], "-"))
 		if interactive(args) {
@@ -63,14 +66,32 @@ func (a *app) inspect(p pane, t tty, always bool) (at prompt, err error) {
 	if err := at.read(a.tmux, p); err != nil {
 		return at, err
 	}
-	switch last := at.left; {
-	case !possible || at.view.fullScreen || at.view.dead():
+	switch known := a.tracker.recall(p).prompt; {
+	case !possible || at.view.dead():
 	case at.shell == unknown:
-		at.ready = shellPrompt().MatchString(last) || slices.Contains(relays, at.program) && last == a.tracker.recall(p).prompt && last != ""
+		at.ready = !at.view.fullScreen && (shellPrompt().MatchString(at.left) || slices.Contains(relays, at.program) && at.left == known && known != "")
 	default:
-		at.ready = !asking().MatchString(last) && (last != "" || !reading)
+		at.ready = (at.left != "" || !reading) && (at.left == known && known != "" || !at.isRead(known))
 	}
 	return at, nil
+}
+
+// isRead reports whether the line is a question of the shell's read, for which
+// the terminal is set just as for a prompt. What tells is a command above it,
+// after a prompt of another kind.
+func (at prompt) isRead(known string) bool {
+	unlike := func(prompt string) bool {
+		return prompt != "" && !strings.Contains(at.left, head(prompt, 2)) && !strings.Contains(at.left, "@")
+	}
+	if yesNo().MatchString(at.left[max(0, len(at.left)-16):]) || asking().MatchString(at.left) && unlike(known) {
+		return true
+	}
+	for _, l := range slices.Backward(at.view.lines[:at.view.caretLine()]) {
+		if ranSomething().MatchString(l.text) {
+			return unlike(l.text) && (asking().MatchString(at.left) || readCommand().MatchString(l.text) && !shellPrompt().MatchString(at.left))
+		}
+	}
+	return false
 }
 
 // promptDepth is how many rows above the screen a prompt and the stub can reach.
@@ -89,6 +110,8 @@ func (at *prompt) read(t *tmux, p pane) (err error) {
 func interactive(args []string) bool {
 	for i := 1; i < len(args); i++ {
 		switch arg := args[i]; {
+		case arg == "-s":
+			return true
 		case slices.Contains([]string{"--rcfile", "--init-file", "-o", "+o", "-O", "+O", "-C", "--init-command", "--features"}, arg):
 			i++
 		case arg == "--command", !strings.HasPrefix(arg, "-") && !strings.HasPrefix(arg, "+"),
@@ -102,9 +125,14 @@ func interactive(args []string) bool {
 // aroundCaret cuts the caret's line in two.
 func (v *view) aroundCaret() (left, right string) {
 	l := v.lines[v.caretLine()]
-	want, cells := (v.history+v.caretY-l.row)*v.width+v.caretX, 0
+	want, cells, joined := (v.history+v.caretY-l.row)*v.width+v.caretX, 0, false
 	for i, r := range l.text {
-		if cells >= want && runeWidth(r) > 0 {
+		// tmux draws emoji that are joined, or given a skin tone, as one.
+		combines := joined || runeWidth(r) == 0 || 0x1f3fb <= r && r <= 0x1f3ff
+		if joined = r == '\u200d'; combines {
+			continue
+		}
+		if cells >= want {
 			return l.text[:i], l.text[i:]
 		}
 		cells = advance(cells, r, v.width)
@@ -149,7 +177,7 @@ func (a *app) awaitPrompt(ctx context.Context, p pane, t tty) (at prompt, err er
 			return false, nil
 		}
 		return false, at.refusal(p, "is not at a shell prompt: it is running "+at.describe(p),
-			"Use send-keys to type into it, or another pane")
+			"Use send-keys to type into it, or use another pane")
 	})
 	if ctx.Err() != nil && at.view != nil && !at.ready {
 		err = at.refusal(p, "did not reach a shell prompt in time: it is running "+at.describe(p), "Try again, with a longer timeout")
@@ -188,39 +216,4 @@ type refusal struct{ error }
 
 func (at prompt) refusal(p pane, why, next string) error {
 	return refusal{fmt.Errorf("pane %s %s, so the command was not run. %s.\n%s", p.ID, why, next, report(tail(joinLines(at.view.screen()), 3000)))}
-}
-
-var (
-	zshContinuation  = lazyRegexp(`^((for|foreach|while|until|repeat|select|if|then|else|elif|case|function|cursh|subsh|cmdsubst|mathsubst|math|cond|array|always|[db]?quote|heredocd?|braceparam|pipe|errpipe|cmdand|cmdor) ?)+> $`)
-	bareContinuation = lazyRegexp(`^[^\w$#%❯➜]{1,4} $`)
-	openConstruct    = lazyRegexp(`(\\|\||&&|\{|\(|\b(do|then|else|in))\s*$|<<|[$#%>❯;] +(for|while|until|if|case) `)
-	closedConstruct  = lazyRegexp(`\b(done|fi|esac)\b`)
-)
-
-// continuing reports whether the prompt asks for more of a command that someone began.
-func (at prompt) continuing() bool {
-	if zshContinuation().MatchString(at.left) {
-		return true
-	}
-	if !bareContinuation().MatchString(at.left) {
-		return false
-	}
-	// "> " may also be someone's main prompt, so the lines above must look unfinished.
-	v := at.view
-	first := v.caretLine()
-	for first > 0 && strings.HasPrefix(v.lines[first].text+" ", at.left) {
-		first--
-	}
-	begun := joinLines(v.lines[first:v.caretLine()])
-	opening, _, _ := strings.Cut(begun, "\n")
-	return first == 0 && v.lines[0].row > 0 || ranSomething().MatchString(opening) &&
-		(strings.Count(begun, `"`)%2+strings.Count(begun, "'")%2+strings.Count(begun, "`")%2 > 0 ||
-			strings.Count(begun, "(")+strings.Count(begun, "{") > strings.Count(begun, ")")+strings.Count(begun, "}") ||
-			openConstruct().MatchString(opening) && !closedConstruct().MatchString(begun))
-}
-
-// textFollows reports whether there is more after the caret than a right-hand prompt.
-func (at prompt) textFollows() bool {
-	toEdge := at.view.width - at.view.caretX - textWidth(at.right)
-	return at.right != "" && !(strings.HasPrefix(at.right, " ") && toEdge <= 4)
 }

@@ -15,7 +15,8 @@ const (
 // see, on a screen with no end: colours go, and redraws replace what they cover.
 // Most output only adds to the end, so lines become cells only while being redrawn.
 type transcript struct {
-	width, height int // of the pane
+	width, height int  // of the pane
+	eager         bool // takeSettled gives unfinished lines too, and a CR when one is taken back
 
 	text []byte
 	open []cells // the lines that follow text and are being redrawn
@@ -35,9 +36,10 @@ type transcript struct {
 	sequence []byte // an escape sequence or a character that is not yet whole
 	inString bool   // within OSC, DCS or the like
 
-	lines int // finished in text, counting those dropped
-	taken int // how much of text takeSettled has returned
-	drop  struct{ at, bytes, lines int }
+	lines   int  // finished in text, counting those dropped
+	taken   int  // how much of text takeSettled has returned
+	retaken bool // some of that has been redrawn since
+	drop    struct{ at, bytes, lines int }
 }
 
 type place struct{ line, col int }
@@ -144,7 +146,7 @@ func (t *transcript) pop() (l cells) {
 		l, _ = l.put(len(l), rest[:size], r)
 		rest = rest[size:]
 	}
-	t.text, t.taken = t.text[:start], min(t.taken, start)
+	t.text, t.taken, t.retaken = t.text[:start], min(t.taken, start), t.retaken || t.taken > start
 	return l
 }
 
@@ -196,15 +198,24 @@ func (t *transcript) settled() int {
 
 // takeSettled returns the text that has settled since the last time.
 func (t *transcript) takeSettled() []byte {
-	from := t.taken
-	t.taken = max(from, t.settled())
-	return t.text[from:t.taken]
+	if t.eager && !t.redraws {
+		return t.take(len(t.text))
+	}
+	return t.take(t.settled())
+}
+
+func (t *transcript) take(end int) []byte {
+	text := t.text[t.taken:max(t.taken, end)]
+	if t.taken += len(text); t.eager && t.retaken && len(text) > 0 {
+		text, t.retaken = append([]byte("\r\x1b[K"), text...), false
+	}
+	return text
 }
 
 // finish ends the transcript, and returns what takeSettled has not.
 func (t *transcript) finish() []byte {
 	t.flush()
-	rest := bytes.Clone(t.text[t.taken:])
+	rest := bytes.Clone(t.take(len(t.text)))
 	if t.dropMiddle(maxOutput); cap(t.text) > len(t.text)+len(t.text)/4 {
 		t.text = bytes.Clone(t.text)
 	}

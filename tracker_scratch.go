@@ -57,7 +57,7 @@ func (a *app) takeScratch(ctx context.Context, dir string) (p *scratchPane, fres
 func (s *scratchPool) reserve(pending func(pane) bool) (idle *scratchPane, room bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.panes = slices.DeleteFunc(s.panes, func(p *scratchPane) bool { return !p.busy && !alive(p.pid) })
+	s.panes = slices.DeleteFunc(s.panes, func(p *scratchPane) bool { return !alive(p.pid) })
 	for _, p := range s.panes {
 		if !p.busy && !pending(p.pane) {
 			p.busy = true

@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -55,7 +57,7 @@ func stub(s shell, m marks) string {
 		if m.onScreen {
 			ready = `\074` + markCode + "R" + value + `;\n\033]_`
 		}
-		return `printf "` + ready + `">&0;IFS=% read -r k x;[ "$k" ]||eval "$x"`
+		return `printf "` + ready + `">&0;IFS=% read -r _k _l;[ "$_k" ]||eval "$_l"`
 	}
 	// The leading space keeps it out of most histories.
 	switch s {
@@ -70,14 +72,14 @@ func stub(s shell, m marks) string {
 // loader prints the script, in braces or fish's like. Anything typed meanwhile
 // changes the length, and then the script is left unclosed and cannot run.
 const loader = `
-	n=0
-	while IFS= read -r l && [ "$l" != . ]; do
-		printf %b "${l#+}"
-		n=$((n + ${#l}))
+	_n=0
+	while IFS= read -r _l && [ "$_l" != . ]; do
+		printf %b "${_l#+}"
+		_n=$((_n + ${#_l}))
 		# tmux gives up on an escape sequence after 5 s.
 		printf '\033]_' >&0
 	done
-	if [ $n = @LENGTH ]; then echo; echo @CLOSE; else printf '@REFUSE' >&0; fi
+	if [ $_n = @LENGTH ]; then echo; echo @CLOSE; else printf '@REFUSE' >&0; fi
 `
 
 // posixScript serves bash, zsh and sh, with their own parts filled in. Marks go
@@ -90,7 +92,7 @@ const posixScript = `
 	@CD
 	printf '@SHOW' @SHOWN >&0
 	@TRACE
-	[ @PREVIOUS = 0 ] || (exit @PREVIOUS)
+	@RESTORE
 	@RUN
 `
 
@@ -98,11 +100,13 @@ const posixScript = `
 const posixFinish = `
 	printf '@END' "$__t_s" >&0
 	@UNHOOK
+	# A sourced file may have left errexit on, to end the shell at the person's next failure.
+	set +e
 	# With errexit back on, a failing status would end the shell.
 	case $__t_o in *[@KEEP_e]*) set -e; __t_s=0;; esac
 	case $__t_o in *[@KEEP_x]*) set -x;; esac
 	case $__t_o in *[@KEEP_v]*) set -v;; esac
-	eval "unset __t_o __t_c __t_s __t_end __t_h __t_m __t_g __t_d; [ $__t_s = 0 ] || (exit $__t_s)"
+	eval "unset __t_o __t_c __t_s __t_end __t_h __t_m __t_g __t_d; [ $__t_s = 0 ] || (exit $__t_s) && :"
 `
 
 // shellParts are what differs between POSIX shells. An interrupt abandons the
@@ -146,7 +150,7 @@ var posixParts = map[shell]shellParts{
 				@EVAL
 				` + finishNow + `
 			} always {
-				{ __t_s=$((TRY_BLOCK_INTERRUPT ? 130 : $?)); eval "${__t_end-unset __t_s}"; } 2>/dev/null
+				{ __t_s=$((TRY_BLOCK_INTERRUPT && $? < 128 ? 130 : $?)); eval "${__t_end-unset __t_s}"; } 2>/dev/null
 			}`,
 	},
 	posix: {
@@ -210,21 +214,24 @@ type launch struct {
 	contain  bool   // it could end the shell
 }
 
+// execs reports whether the command would replace the shell, which fish can
+// prevent only in a process of its own.
+func (l launch) execs() bool {
+	return slices.ContainsFunc(simpleCommands(l.command, l.shell), func(words []string) bool { return slices.Contains(words, "exec") })
+}
+
 var turnsOff = lazyRegexp(`\bset\s+\+(o\s+)?(\w+)`)
 
 // script returns the code that runs the command.
 func (l launch) script() string {
 	var pagers, names []string
 	for _, name := range []string{"PAGER", "GIT_PAGER", "MANPAGER"} {
-		if !hasWord(l.command, name) { // a command that sets or shows one means the person's own
+		if !usesVariable(l.command, name) { // a command that sets or shows one means the person's own
 			pagers, names = append(pagers, name+"=cat"), append(names, name)
 		}
 	}
 	// The command takes the stub's place on the screen.
-	show := `\007`
-	if l.up > 0 {
-		show += fmt.Sprintf(`\033[%dA\033[%dG\033[J`, l.up, l.col+1)
-	}
+	show := eraseStub(l.up, l.col)
 	start, end := l.marks.start(), l.marks.end()
 	if l.marks.onScreen {
 		show += `%s` + printfText("\x1b[8m"+start.open+">\x1b[28m\n")
@@ -234,7 +241,11 @@ func (l launch) script() string {
 	}
 	var cd string
 	if l.dir != "" {
-		cd = fmt.Sprintf(`[ "$PWD" = %s ] || cd %[1]s`, shellQuote(l.dir))
+		// Always, as the directory may have been made anew, and past any function named cd.
+		cd = "builtin cd " + shellQuote(l.dir)
+		if l.shell == posix {
+			cd = "command cd " + shellQuote(l.dir)
+		}
 	}
 	ours := []string{
 		"@SHOW'", show + "'", "@END", printfText(end.open) + "%s" + printfText(end.shut),
@@ -246,7 +257,9 @@ func (l launch) script() string {
 
 	if l.shell == fish {
 		eval := "@PAGERS eval $__t_c"
-		if l.contain { // exit ends only the file being sourced
+		if l.contain && l.execs() {
+			eval = "@PAGERS eval (status fish-path) -c '$__t_c'"
+		} else if l.contain { // exit ends only the file being sourced
 			eval = "echo '" + eval + " </dev/tty' | source"
 		}
 		entry := strings.NewReplacer(`\`, `\\`, "\n", `\n`).Replace(l.command)
@@ -257,10 +270,14 @@ func (l launch) script() string {
 	if l.contain {
 		parts.eval = "(" + parts.eval + ")"
 	}
-	export := ""
-	if names != nil {
-		// zsh does not export a builtin's assignments. $? must survive that.
-		export = fmt.Sprintf("export %s; [ %d = 0 ] || (exit %[2]d);", strings.Join(names, " "), l.previous)
+	var restore, export string
+	if l.previous != 0 { // on the left of &&, a failure sets off no trap
+		restore = fmt.Sprintf("{ (exit %d) && :; } 2>/dev/null;", l.previous)
+	}
+	if l.shell == zsh && names != nil { // it does not export a builtin's assignments
+		if export = "export " + strings.Join(names, " ") + ";"; restore != "" {
+			export, restore = export+"[[ -o printexitvalue ]] || "+restore, ""
+		}
 	}
 	for flag, name := range map[string]string{"e": "errexit", "x": "xtrace", "v": "verbose"} {
 		keep := flag
@@ -271,7 +288,7 @@ func (l launch) script() string {
 		}
 		ours = append(ours, "@KEEP_"+flag, keep)
 	}
-	ours = append(ours, "@EXPORT", export)
+	ours = append(ours, "@EXPORT", export, "@RESTORE", restore)
 	finish := fill(squeeze(fill(posixFinish, "@UNHOOK", parts.unhook)), ours...)
 	trace := `case $__t_o in *x*) __t_c="set -x; $__t_c";; esac`
 	if l.shell == zsh {
@@ -279,6 +296,15 @@ func (l launch) script() string {
 	}
 	body := squeeze(fill(posixScript, "@TRACE", trace, "@PREPARE", parts.prepare, "@RUN", fill(parts.run, "@EVAL", parts.eval)))
 	return fill(fill(body, ours...), append(theirs, "@FINISH", shellQuote(finish))...)
+}
+
+// eraseStub returns a printf format that ends the open escape sequence, and
+// erases the screen from a place above the caret.
+func eraseStub(up, col int) string {
+	if up == 0 {
+		return `\007`
+	}
+	return fmt.Sprintf(`\007\033[%dA\033[%dG\033[J`, up, col+1)
 }
 
 // payload returns what to send once the stub is ready.
@@ -349,11 +375,7 @@ func squeeze(code string) string {
 // fill replaces placeholders, given in pairs with their values, in one pass.
 func fill(code string, pairs ...string) string { return strings.NewReplacer(pairs...).Replace(code) }
 
-func hasWord(text, word string) bool {
-	for w := range strings.FieldsFuncSeq(text, func(r rune) bool { return r != '_' && (r < 'A' || r > 'Z') }) {
-		if w == word {
-			return true
-		}
-	}
-	return false
+func usesVariable(command, name string) bool {
+	return strings.Contains(command, name) &&
+		regexp.MustCompile(`(\$\{?|\b(export|unset|set|printenv|declare|typeset)\s.*\b)`+name+`\b|\b`+name+`=`).MatchString(command)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -20,12 +21,13 @@ func (c *call) startInScratch(ctx context.Context, j *job, command, dir string) 
 			return err
 		}
 		j.pane = p.pane
-		release := func() { c.tracker.scratch.release(p) }
-		if err = c.launch(ctx, j, command, dir, nil, release); err == nil {
+		if err = c.launch(ctx, j, command, dir, nil, func() { c.tracker.scratch.release(p) }); err == nil {
 			return nil
 		}
-		defer release() // not before, or it would be taken again
-		// Someone may have closed an old pane, or used it.
+		// Someone has closed it, used it or broken its shell, so it stays busy and is not tried again.
+		if c.ctx.Err() != nil {
+			c.tracker.scratch.release(p)
+		}
 		if fresh || !errors.As(err, new(refusal)) && !errors.As(err, new(notFound)) || ctx.Err() != nil {
 			return err
 		}
@@ -78,7 +80,10 @@ func (c *call) makesWay(j *job) bool {
 		return false
 	}
 	defer t.close()
-	if at, _ := c.inspect(j.pane, t, false); !at.ready || !shellPrompt().MatchString(at.left) {
+	at, _ := c.inspect(j.pane, t, false)
+	// In the same process, only an exec brings a prompt, and the shell's own read could pass for one.
+	sameShell := at.pid == j.at.pid && at.shell == j.at.shell && at.shell != unknown
+	if !at.ready || !shellPrompt().MatchString(at.left) || sameShell && !strings.ContainsAny(at.left, "@~❯➜") {
 		return false
 	}
 	j.letGo()

@@ -7,7 +7,7 @@ import (
 )
 
 var (
-	bareExit = lazyRegexp(`^\s*(?:(?:exit|logout)(?: +(\d+))?|exec +(\S+)(?: +-[-a-z]+)*)\s*;?\s*$`)
+	bareExit = lazyRegexp(`^\s*(?:(?:exit|logout)(?: +(\d+))?|exec +(\S+)(?: +(?:-[il]+|--login))*)\s*;?\s*$`)
 	heredoc  = lazyRegexp(`^<<-?[ \t]*(?:'([^'\n]*)'|"([^"\n]*)"|\\?([^\s;&|<>()]+))`)
 	redirect = lazyRegexp(`^(\d*|\{\w+\}|&)[<>]`)
 )
@@ -34,7 +34,10 @@ func leavesShell(command string, previous int) *int {
 func couldEndShell(command string, s shell) bool {
 	braces := 0
 	for _, words := range simpleCommands(command, s) {
-		for len(words) > 0 && (slices.Contains(leadingWords, words[0]) || strings.Index(words[0], "=") > 0) {
+		for len(words) > 0 && (slices.Contains(leadingWords, words[0]) || strings.Index(words[0], "=") > 0 || redirect().MatchString(words[0])) {
+			if strings.ContainsAny(words[0][len(words[0])-1:], "<>") && len(words) > 1 {
+				words = words[1:] // the file of a redirection
+			}
 			braces += strings.Count(words[0], "{") - strings.Count(words[0], "}")
 			words = words[1:]
 		}
@@ -60,10 +63,12 @@ func endsShell(name string, args []string, s shell, inFunction bool) bool {
 		return true
 	case "eval":
 		return couldEndShell(strings.Join(args, " "), s)
+	case "trap":
+		return len(args) > 0 && couldEndShell(args[0], s)
 	case "return":
 		return s == posix && !inFunction
 	case "exec": // with only redirections, it replaces nothing
-		for i := 0; i < len(args) && s != fish; i++ {
+		for i := 0; i < len(args); i++ {
 			if !redirect().MatchString(args[i]) {
 				return true
 			}
@@ -87,17 +92,47 @@ func endsShell(name string, args []string, s shell, inFunction bool) bool {
 
 // simpleCommands splits shell code into commands and their unquoted words. It
 // leaves out comments, here-documents and whatever runs in a subshell.
-func simpleCommands(code string, s shell) (commands [][]string) {
+func simpleCommands(code string, s shell) [][]string {
+	commands, _ := splitCode(code, s)
+	return commands
+}
+
+// unfinished reports whether a shell would ask for more after the lines of code.
+func unfinished(code string) bool {
+	commands, open := splitCode(code+"\n", posix)
+	depth := 0
+	for _, words := range commands {
+		for _, word := range words {
+			if slices.Contains([]string{"if", "for", "while", "until", "case", "select", "{", "[["}, word) {
+				depth++
+			} else if slices.Contains([]string{"fi", "done", "esac", "}"}, word) {
+				depth--
+			}
+			if !slices.Contains(leadingWords, word) {
+				break
+			}
+		}
+		if words[0] == "[[" && words[len(words)-1] == "]]" {
+			depth--
+		}
+	}
+	return open || depth > 0
+}
+
+// splitCode is simpleCommands, and also reports whether the code stops within a
+// quote, a bracket or a here-document, or after a backslash or an operator.
+func splitCode(code string, s shell) (commands [][]string, open bool) {
 	var (
 		words   []string
 		word    strings.Builder
 		inWord  bool
+		unended bool     // a here-document has no end
 		nesting []byte   // the open (, ` and "
 		ends    []string // of the here-documents that begin at the next line
 	)
 	hidden := func() bool { return len(nesting) > 1 || len(nesting) == 1 && nesting[0] != '"' }
 	add := func(text string) {
-		if inWord = true; !hidden() {
+		if inWord, open = true, false; !hidden() {
 			word.WriteString(text)
 		}
 	}
@@ -120,11 +155,13 @@ func simpleCommands(code string, s shell) (commands [][]string) {
 		case c == '\\' && rest != "":
 			if i++; rest[0] != '\n' {
 				add(rest[:1])
+			} else {
+				open = true
 			}
 		case c == within && c != '(' && c != 0, c == ')' && within == '(':
 			nesting = nesting[:len(nesting)-1]
-			if c == ')' && code[i-1] == '(' { // a function's name; its body follows
-				endWord(true)
+			if open = c == ')' && code[i-1] == '(' && (i < 2 || !strings.Contains("=$", code[i-2:i-1])); c == ')' && !hidden() && !substituting(code[:i]) {
+				endWord(true) // a function's name or a pattern of case, and a command follows
 			}
 		case c == '`' && s != fish, c == '"', c == '(' && (within != '"' || code[i-1] == '$'):
 			inWord, nesting = c != '(', append(nesting, c)
@@ -133,7 +170,7 @@ func simpleCommands(code string, s shell) (commands [][]string) {
 		case c == '\'':
 			n := quotedLength(rest, s == fish || i > 0 && code[i-1] == '$')
 			add(rest[:n])
-			i += n + 1
+			i, open = i+n+1, n == len(rest)
 		case c == '#' && !inWord:
 			comment, _, _ := strings.Cut(rest, "\n")
 			i += len(comment)
@@ -147,20 +184,28 @@ func simpleCommands(code string, s shell) (commands [][]string) {
 		case c == '\n':
 			endWord(true)
 			for _, end := range ends {
-				i += heredocLength(code[i+1:], end)
+				n := heredocLength(code[i+1:], end)
+				i, unended = i+n, unended || n == 0
 			}
 			ends = nil
 		case c == '&' && (i > 0 && strings.IndexByte("<>", code[i-1]) >= 0 || strings.HasPrefix(rest, ">")):
 			add("&")
 		case strings.IndexByte(";&|) \t\r", c) >= 0:
 			endWord(c > ' ')
+			open = c == '|' || c == '&' && i > 0 && code[i-1] == '&' || open && c <= ' '
 		default:
 			add(code[i : i+1])
 		}
 	}
-	nesting = nil
+	open, nesting = open || unended || len(nesting) > 0, nil
 	endWord(true)
-	return commands
+	return commands, open
+}
+
+// substituting reports whether the last ( in code begins a substitution or an array.
+func substituting(code string) bool {
+	at := strings.LastIndexByte(code, '(')
+	return at > 0 && strings.Contains("$<>=(", code[at-1:at])
 }
 
 // quotedLength returns how much of text comes before a closing single quote.

@@ -211,6 +211,7 @@ var setUps = []struct {
 		"fish": `function fish_prompt; echo $PWD; echo -n '❯ '; end`}},
 	{name: "right prompt", rc: map[string]string{"zsh": "RPROMPT='[%?] %*'", "fish": "function fish_right_prompt; echo right; end"}},
 	{name: "odd prompt", rc: map[string]string{"bash": `PS1='[\t] me@here:\w: '`, "zsh": "PS1='➜  dir git:(main) '", "dash": "PS1='ready'"}},
+	{name: "prompt like a question", rc: map[string]string{"bash": `PS1='\u:\W: '`, "zsh": "PS1='what? '", "dash": "PS1=':: '"}},
 	{name: "vi mode", rc: map[string]string{"bash": "set -o vi", "zsh": "bindkey -v", "fish": "fish_vi_key_bindings"}},
 	{name: "slow rc", rc: map[string]string{"bash": "echo hello; sleep 2.5", "zsh": "echo hello; sleep 2.5", "fish": "echo hello; sleep 2.5", "dash": "sleep 2.5"}},
 	{name: "hooks", rc: map[string]string{
@@ -320,6 +321,84 @@ func TestHalfTypedTextSurvives(t *testing.T) {
 	})
 }
 
+func TestContinuationPrompts(t *testing.T) {
+	t.Parallel()
+	for _, c := range [][2]string{
+		{"", "touch ran && # first"}, {"", "if true; then touch ran; echo done"}, {"", `touch ran "it's" 'a`},
+		{"PS1='🚀 '", `touch ran \`}, {"PS1='me@h:~$'", `touch ran \`}, {"PS1='> '", `touch ran \`},
+		{"PS2='more> '", `touch ran \`}, {"PS2=", "touch ran &&"}, {"", "touch ran \\\ra \\"},
+	} {
+		for _, shell := range []string{"bash", "dash"} {
+			t.Run(shell+" "+c[0]+" "+c[1], func(t *testing.T) {
+				r := newRig(t)
+				r.write(".bashrc", r.read(".bashrc")+c[0])
+				pane, h := r.shell(shell, "-e", "ENV="+r.home+"/.bashrc"), r.serve()
+				for _, earlier := range []bool{false, true} {
+					if earlier {
+						h.call("send-keys", obj{"paneId": pane, "keys": []string{"C-c"}})
+						equal(t, "at the main prompt", h.run(pane, "echo ok; ls").output(), "ok\n")
+					}
+					h.call("wait-for-text", obj{"paneId": pane, "quiet": 0.1})
+					for l := range strings.SplitSeq(c[1], "\r") {
+						h.call("send-keys", obj{"paneId": pane, "text": l, "enter": true})
+					}
+					before := r.screen(pane)
+					h.refuses("execute-command", obj{"paneId": pane, "command": "echo no"}, "not run")
+					equal(t, "screen", r.screen(pane), before)
+				}
+			})
+		}
+	}
+}
+
+func TestACompletionIsNotDisturbed(t *testing.T) {
+	r := newRig(t)
+	pane := r.shell("zsh")
+	r.types(pane, "echo /usr/bi\t")
+	r.sees(pane, "/usr/bin/")
+	r.serve().refuses("execute-command", obj{"paneId": pane, "command": "true"}, "text typed")
+	r.types(pane, "env\r")
+	r.sees(pane, `\n/usr/bin/env\n`)
+}
+
+// Each of these leaves the pane in a state that could pass for something else.
+func TestCommandsAfterOddOnes(t *testing.T) {
+	inEachShell(t, func(t *testing.T, r *rig, shell string) {
+		h := r.serve()
+		r.start("cat")
+		for _, c := range []struct{ first, in string }{
+			{`printf 'downloading the last part of it: 50%%\r'`, ""},
+			{"stty erase ^H", ""},
+			{"printf %070d 0", ""},
+			{"readonly n=1 x=1 k=1 l=1", "bash zsh dash"},
+			{"trap 'echo trapped' ERR; false", "bash zsh"},
+			{"setopt printexitvalue; false", "zsh"},
+			{"echo 'set -e' >strict; . ./strict", "bash zsh dash"},
+			{"echo a; exec true", ""},
+			{"PS1='" + strings.Repeat("x", 77) + "$ '", "bash zsh dash"},
+			{"PS1='" + strings.Repeat("x", 78) + "$ '", "bash zsh"},
+			{"PS1='👨‍💻 ~ '", "bash zsh dash"},
+			{"PS1=", "bash zsh"},
+		} {
+			if c.in == "" || strings.Contains(c.in, shell) {
+				pane := r.shell(shell)
+				h.run(pane, c.first)
+				for range 2 {
+					got := h.beginCall("execute-command", obj{"paneId": pane, "command": "echo fine; sh -c 'exit 0'"}).wait()
+					equal(t, "after "+c.first+": "+got.text, got.output(), "fine\n")
+				}
+			}
+		}
+	})
+}
+
+func TestAPendingQuestionIsNoPrompt(t *testing.T) {
+	r := newRig(t)
+	pane, h := r.shell("bash"), r.serve()
+	id := h.run(pane, "read -ep 'Price in $ ' x").commandID()
+	h.refuses("execute-command", obj{"paneId": pane, "command": "echo no"}, id)
+}
+
 func TestViCommandMode(t *testing.T) {
 	inEachShell(t, func(t *testing.T, r *rig, shell string) {
 		vi, ok := map[string]string{"bash": "set -o vi", "zsh": "bindkey -v; KEYTIMEOUT=1", "fish": "fish_vi_key_bindings"}[shell]
@@ -346,6 +425,8 @@ func TestNothingIsTypedIntoOtherPrograms(t *testing.T) {
 		{"bash", "echo go; sleep 100", `go\z`, "sleep"},
 		{"bash", "read -p 'name: ' x", `\nname:`, "bash"},
 		{"bash", "read -e -p 'name: ' x", `\nname:`, "bash"},
+		{"bash", "read -ep 'Name> ' x", `\nName>`, "bash"},
+		{"bash", "read -ep 'Path (~/x): ' x", `\nPath`, "bash"},
 		{"bash", "echo go; read -sn1 x", `go\z`, "bash"},
 		{"bash", "bash -c 'read -e -p \"$ \" x'", `\n\$`, "bash"},
 		{"zsh", "read -q 'x?sure '", `\nsure`, "zsh"},
@@ -533,6 +614,11 @@ func TestScratchPanes(t *testing.T) {
 	equal(t, "second", []string{second.output(), second.header("Pane")}, []string{"file\n", first.header("Pane")})
 	equal(t, "session", r.show(first.header("Pane"), "#{session_name}"), "tmux-mcp")
 
+	os.RemoveAll(r.home + "/a #{b} dir")
+	r.write("a #{b} dir/new", "")
+	h.run(first.header("Pane"), "cd() { :; }")
+	equal(t, "a directory made anew", h.call("execute-command", obj{"command": "ls", "directory": "a #{b} dir"}).output(), "new\n")
+
 	busy := h.call("execute-command", obj{"command": "sleep 100", "timeout": 0}).header("Pane")
 	background := h.call("execute-command", obj{"command": "sleep 100 &"}).header("Pane")
 	r.atPrompt(background)
@@ -551,9 +637,10 @@ func TestScratchPanes(t *testing.T) {
 	equal(t, "files left", left, nil)
 }
 
-func TestScratchPaneForAnotherShell(t *testing.T) {
+func TestScratchPaneWithOddSettings(t *testing.T) {
 	r := newRig(t)
 	r.env = append(r.env, "SHELL="+need(t, "python3"))
+	r.write(".tmux.conf", "set -g destroy-unattached on\n")
 	equal(t, "output", r.serve().call("execute-command", obj{"command": "pwd"}).output(), r.home+"\n")
 }
 

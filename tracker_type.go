@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,7 +14,6 @@ import (
 
 // Keys, as a terminal sends them.
 const (
-	keyErase = "\x7f"
 	keyLeft  = "\x1b[D"
 	keyRight = "\x1b[C"
 	keyHome  = "\x1b[H"
@@ -80,30 +80,33 @@ func (t typist) probe() error {
 	}
 	if stale := stub(at.shell, t.marks); strings.HasSuffix(squash(at.view.textToCaret()), squash(stale)) {
 		// A process of ours was killed just before its Enter.
-		t.send(strings.Repeat(keyErase, len(stale)))
+		t.send(strings.Repeat(at.erase, len(stale)))
 		_, _, err := t.await(echoLimit, func(now prompt) bool { return !strings.Contains(now.left, "eval") })
 		return cmp.Or(err, errMoved)
 	}
-	if at.textFollows() || at.continuing() || at.shell == zsh && at.left == "" {
+	known := t.tracker.recall(p)
+	if at.showsText(known) || at.continuing(known.prompt) {
 		return halfTyped()
 	}
 	// Each of these is silent in its shell. l is harmless in vi's command mode.
 	back, letter, forth := keyLeft, "l", keyRight
 	switch last, _ := utf8.DecodeLastRuneInString(at.left); {
-	case at.left != "" && at.left == t.tracker.recall(p).prompt:
+	case at.left != "" && at.left == known.prompt:
 		back, forth = "", ""
 	case at.cooked:
-		if back, forth = keyErase, string(last); last == 'l' {
+		if back, forth = at.erase, string(last); last == 'l' {
 			letter = "h"
 		}
 	case at.shell == bash:
 		back, forth = keyHome, keyEnd
 	}
 	typed := func(now prompt) bool {
-		return squash(now.left+now.right) != squash(at.left+at.right) && strings.Contains(now.left+now.right, letter)
+		return strings.Count(now.view.textToCaret()+now.right, letter) != strings.Count(at.view.textToCaret()+at.right, letter) ||
+			squash(now.left+now.right) != squash(at.left+at.right) && strings.Contains(now.left+now.right, letter)
 	}
 	empty := func(now prompt) bool {
-		return typed(now) && now.view.caretX%at.view.width == (at.view.caretX+1)%at.view.width &&
+		// If other output has moved the caret to the margin, zsh's step back does not show, but what it stepped over does.
+		return typed(now) && (at.left != "" || now.right == "") && now.view.caretX%at.view.width == (at.view.caretX+1)%at.view.width &&
 			strings.HasSuffix(squash(now.view.textToCaret()), squash(tail(at.left, 4)+letter))
 	}
 	if err := t.send(back + letter); err != nil {
@@ -113,7 +116,7 @@ func (t typist) probe() error {
 	if err == nil && !answered {
 		if !at.cooked {
 			// vi's command mode. If the shell is only slow, these keys cancel out.
-			t.send(keyErase + "i" + keyErase + back + letter)
+			t.send(at.erase + "i" + at.erase + back + letter)
 		}
 		now, answered, err = t.await(echoLimit, typed)
 	}
@@ -127,23 +130,27 @@ func (t typist) probe() error {
 		t.tracker.remember(p, func(m *paneMemory) { m.prompt = at.left })
 		return nil
 	case !answered:
-		t.send(keyErase)
+		t.send(at.erase)
 		return at.refusal(p, "does not answer keys as a shell prompt does", "Use send-keys to type into it")
 	case strings.HasSuffix(now.left, "^[[D"+letter): // a far shell with no line editor
-		t.send(strings.Repeat(keyErase, len(keyLeft+letter)))
-		if _, _, err := t.await(echoLimit, func(now prompt) bool { return now.left == at.left }); err != nil {
+		if err := t.takeBack(strings.Repeat(at.erase, len(keyLeft+letter))); err != nil {
 			return err
 		}
 		t.at.cooked = true
 		return t.probe()
 	}
-	if err := t.send(keyErase + forth); err != nil {
+	return cmp.Or(t.takeBack(at.erase+forth), halfTyped())
+}
+
+// takeBack sends keys that undo ours, and waits for the line to be as it was.
+func (t typist) takeBack(keys string) error {
+	if err := t.send(keys); err != nil {
 		return err
 	}
-	if _, same, err := t.await(500*time.Millisecond, func(now prompt) bool { return now.left == at.left }); !same {
+	if _, same, err := t.await(time.Second, func(now prompt) bool { return now.left == t.at.left }); !same {
 		return cmp.Or(err, errMoved)
 	}
-	return halfTyped()
+	return nil
 }
 
 // handOver types the stub in place of the probe's letter, and feeds it the command.
@@ -154,25 +161,15 @@ func (t typist) handOver(command, dir string) error {
 	if at.shell == zsh || at.shell == fish { // as a paste, widgets and abbreviations leave it alone
 		keys = " " + pasteStart + line[1:] + pasteEnd
 	}
-	if err := t.send(keyErase + keys); err != nil {
+	if err := t.send(at.erase + keys); err != nil {
 		return err
 	}
-	want := squash(line)
-	if at.view.width*at.view.height < 3*len(line) { // line editors show what they can of it
-		want = want[len(want)-10:]
-		if at.shell != unknown {
-			want = ""
-		}
-	}
-	now, echoed, err := t.await(echoLimit, func(now prompt) bool {
-		text := squash(now.view.textToCaret() + now.right)
-		return strings.Contains(text[max(0, len(text)-len(want)-now.view.width):], want)
-	})
+	now, echoed, err := t.awaitEcho(line)
 	if err == nil && !echoed {
 		err = now.refusal(p, "did not echo what was typed, as a shell prompt would", "Use send-keys to type into it")
 	}
 	if err = cmp.Or(err, t.ctx.Err()); err != nil {
-		t.send(strings.Repeat(keyErase, len(line)))
+		t.takeBack(strings.Repeat(at.erase, len(line)))
 		return err
 	}
 
@@ -184,12 +181,17 @@ func (t typist) handOver(command, dir string) error {
 	if lookErr != nil {
 		return lookErr
 	}
-	if err != nil || t.ctx.Err() != nil {
+	up, col := now.view.stubPlace(line, at.view.caretX)
+	if err != nil {
 		t.send("\n") // all that the stub waits for
-		return cmp.Or(t.ctx.Err(), now.refusal(p, "did not answer as a shell does", "Use send-keys to type into it"))
+		return now.refusal(p, "did not answer as a shell does, though a line was entered there", "Use send-keys to type into it")
+	}
+	if t.ctx.Err() != nil {
+		t.send("%printf '" + eraseStub(up, 0) + "' >&0\n")
+		return t.ctx.Err()
 	}
 
-	l := launch{shell: at.shell, marks: t.marks, command: command, dir: dir, when: time.Now().Unix() - 1}
+	l := launch{shell: at.shell, marks: t.marks, command: command, dir: dir, up: up, col: col, when: time.Now().Unix() - 1}
 	l.previous, _ = strconv.Atoi(value)
 	if at.shell == unknown {
 		l.previous = t.tracker.recall(p).status
@@ -197,9 +199,8 @@ func (t typist) handOver(command, dir string) error {
 			l.shell = fish
 		}
 	}
-	l.up, l.col = now.view.stubPlace(line, at.view.caretX)
 	t.leaves = leavesShell(command, l.previous)
-	if l.contain = t.leaves == nil && couldEndShell(command, l.shell); l.contain && l.shell != fish {
+	if l.contain = t.leaves == nil && couldEndShell(command, l.shell); l.contain && (l.shell != fish || l.execs()) {
 		t.note = noteSubshell
 	}
 	payload := l.payload()
@@ -215,6 +216,24 @@ func (t typist) handOver(command, dir string) error {
 		return fmt.Errorf("the shell in pane %s did not take the command, perhaps because someone typed meanwhile; look with capture-pane before trying again", p.ID)
 	}
 	return nil
+}
+
+// awaitEcho waits for line to show at the prompt, in place of the probe's letter.
+func (t typist) awaitEcho(line string) (now prompt, echoed bool, err error) {
+	at, want, began := t.at, squash(line), time.Now()
+	return t.await(echoLimit, func(now prompt) bool {
+		text := squash(now.view.textToCaret() + now.right)
+		text = text[max(0, len(text)-len(want)-now.view.width):]
+		if strings.Contains(text, want) {
+			return !strings.Contains(text, "l"+want) || strings.HasSuffix(squash(at.left), "l")
+		}
+		// A line editor garbles a long line in a tiny pane, or after output that left its line unfinished.
+		pieces := 0
+		for piece := range slices.Chunk([]byte(want), 5) {
+			pieces += min(1, strings.Count(text, string(piece)))
+		}
+		return pieces >= 3 && time.Since(began) > 100*time.Millisecond
+	})
 }
 
 // squash drops white space, which line editors add and remove as they wrap.
@@ -243,7 +262,7 @@ func (v *view) stubPlace(stub string, was int) (up, col int) {
 			cell = advance(cell, r, v.width)
 		}
 	}
-	at := strings.LastIndex(string(text), squash(stub))
+	at := strings.LastIndex(string(text), squash(stub)[:7])
 	if at < 0 {
 		return 0, 0
 	}

@@ -29,8 +29,9 @@ type ttyMode struct {
 	cooked   bool // the kernel edits and buffers lines
 	echo     bool
 	crToNL   bool
-	quoteKey bool // Ctrl-V is the kernel's, not the program's
-	relayed  bool // even output is untouched: something passes bytes to another terminal
+	quoteKey bool   // Ctrl-V is the kernel's, not the program's
+	erase    string // the key that erases a character
+	relayed  bool   // even output is untouched: something passes bytes to another terminal
 }
 
 func (t tty) mode() (ttyMode, error) {
@@ -41,6 +42,7 @@ func (t tty) mode() (ttyMode, error) {
 		echo:     s.Lflag&syscall.ECHO != 0,
 		crToNL:   s.Iflag&syscall.ICRNL != 0,
 		quoteKey: s.Cc[syscall.VLNEXT] == 'V'&0x1f,
+		erase:    string(rune(s.Cc[syscall.VERASE])),
 		relayed:  s.Lflag&syscall.ICANON == 0 && s.Oflag&syscall.OPOST == 0,
 	}, err
 }

@@ -1,0 +1,59 @@
+package main
+
+import "strings"
+
+// What the screen alone tells of text that someone has typed and not yet run.
+
+var (
+	zshContinuation = lazyRegexp(`^((for|foreach|while|until|repeat|select|if|then|else|elif|case|function|cursh|subsh|cmdsubst|mathsubst|math|cond|array|always|[db]?quote|heredocd?|braceparam|pipe|errpipe|cmdand|cmdor) ?)+> $`)
+	firstPrompt     = lazyRegexp(`^.*?[$#%>❯➜»λ]\s*|^\S+ `)
+)
+
+// continuing reports whether the prompt asks for more of a command that someone
+// began. known is the pane's main prompt, if that has been seen.
+func (at prompt) continuing(known string) bool {
+	if zshContinuation().MatchString(at.left) {
+		return true
+	}
+	usual := at.left == "> "
+	if at.shell == fish || !usual && (at.left == known && known != "" || shellPrompt().MatchString(at.left)) {
+		return false
+	}
+	// Gather the lines that have this prompt, and the one that they may continue.
+	v, first := at.view, at.view.caretLine()
+	var code string
+	for first > 0 && at.left != "" && strings.HasPrefix(v.lines[first-1].text+" ", at.left) {
+		first--
+		code = strings.TrimPrefix(v.lines[first].text+" ", at.left)[:max(0, len(v.lines[first].text)-len(at.left))] + "\n" + code
+	}
+	if code = strings.TrimSuffix(code, "\n"); strings.HasSuffix(code, "^C") {
+		return false
+	}
+	if unfinished(code) { // the main prompt may look the same
+		return true
+	}
+	if first == 0 || at.left == known && known != "" {
+		return first == 0 && v.lines[0].row > 0 && at.left != known
+	}
+	opening := v.lines[first-1].text
+	if usual && (ranSomething().MatchString(opening) || known != "" && strings.HasPrefix(opening, known)) {
+		return true
+	}
+	begun, found := strings.CutPrefix(opening, known)
+	if known == "" || !found {
+		begun = opening[len(firstPrompt().FindString(opening)):]
+		found = usual || ranSomething().MatchString(opening)
+	}
+	return found && unfinished(strings.TrimSuffix(begun+"\n"+code, "\n"))
+}
+
+// showsText reports whether the caret's line plainly has text typed on it. Any
+// key could disturb that, as by taking back the slash of a completion.
+func (at prompt) showsText(known paneMemory) bool {
+	if !strings.HasSuffix(at.left, " ") && !strings.ContainsAny(tail(at.left, 1), "$#%>") && at.left != known.prompt && ranSomething().MatchString(at.left) {
+		return true
+	}
+	rightPrompt := strings.HasPrefix(at.right, " ") && at.view.width-at.view.caretX-textWidth(at.right) <= 4
+	leftOver := at.cooked || strings.HasSuffix(known.lastLine, at.right) // a progress line that the prompt was drawn over
+	return at.right != "" && !rightPrompt && !leftOver
+}
