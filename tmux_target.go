@@ -114,9 +114,17 @@ func (t target) pane() pane {
 	return t.panes[max(at, 0)]
 }
 
-func (t target) id() string {
-	p := t.panes[0]
-	return map[kind]string{sessionKind: p.sessionID, windowKind: p.WindowID, paneKind: p.ID}[t.kind]
+func (t target) id() string { return t.panes[0].id(t.kind) }
+
+// id returns the ID of p, its window or its session.
+func (p *pane) id(k kind) string {
+	switch k {
+	case sessionKind:
+		return p.sessionID
+	case windowKind:
+		return p.WindowID
+	}
+	return p.ID
 }
 
 // resolve finds what an ID or a name means. tmux is never handed a name, because
@@ -140,7 +148,7 @@ func (a *app) resolve(name string) (target, error) {
 
 func (a *app) candidates(name string) (found []target, err error) {
 	if k := idKind(name); k != 0 {
-		panes, err := a.panes("-a", "-f", idFilter(name))
+		panes, err := a.panesOf(k, name)
 		if len(panes) > 0 {
 			found = []target{{k, distinct(panes)}}
 		}
@@ -155,6 +163,21 @@ func (a *app) candidates(name string) (found []target, err error) {
 		found = append(found, matchWithin(panes, m.rest)...)
 	}
 	return found, err
+}
+
+// panesOf lists the panes within an ID.
+func (a *app) panesOf(k kind, id string) ([]pane, error) {
+	args := []string{"-t", id}
+	if a.opts.scope != nil { // tmux might pick a hidden session that shares the window
+		args = []string{"-a", "-f", idFilter(id)}
+	} else if k == sessionKind {
+		args = append(args, "-s")
+	}
+	panes, err := a.panes(args...)
+	if errors.As(err, new(notFound)) {
+		return nil, nil
+	}
+	return slices.DeleteFunc(panes, func(p pane) bool { return p.id(k) != id }), err
 }
 
 type sessionMatch struct{ id, rest string }

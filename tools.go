@@ -33,12 +33,14 @@ type tool struct {
 	about   string
 	example string       // its arguments on a command line
 	args    reflect.Type // a struct, tagged as tools_schema.go describes
+	params  func() []param
 	run     func(c *call, args any) (reply, error)
 }
 
 func define[A any](name string, e effect, handler func(*call, A) (reply, error), example, about string) *tool {
 	return &tool{name: name, effect: e, about: about, example: example, args: reflect.TypeFor[A](),
-		run: func(c *call, args any) (reply, error) { return handler(c, args.(A)) }}
+		params: sync.OnceValue(func() []param { return paramsOf(reflect.TypeFor[A]()) }),
+		run:    func(c *call, args any) (reply, error) { return handler(c, args.(A)) }}
 }
 
 func group(name string, tools ...*tool) []*tool {

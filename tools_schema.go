@@ -38,8 +38,8 @@ type param struct {
 	index                               []int
 }
 
-func (t *tool) params() (params []param) {
-	for _, f := range reflect.VisibleFields(t.args) {
+func paramsOf(args reflect.Type) (params []param) {
+	for _, f := range reflect.VisibleFields(args) {
 		if f.Anonymous || f.Tag.Get("json") == "" {
 			continue
 		}

@@ -54,7 +54,8 @@ const (
 // track reads the command's output until it ends, and then calls release.
 func (j *job) track(a *app, release func()) {
 	code, note := j.readToEnd(a)
-	j.tap.close()
+	tap, tty := j.tap, j.tty
+	tap.interrupt()
 	j.mu.Lock()
 	j.out.write([]byte(j.preview))
 	rest := j.out.finish()
@@ -64,7 +65,6 @@ func (j *job) track(a *app, release func()) {
 	}
 	j.size.Store(int64(cap(j.out.text)))
 	last := strings.TrimRight(j.lastLine(), " ")
-	j.tty.close()
 	j.tty, j.tap, j.at.view = -1, nil, nil
 	j.mu.Unlock()
 	if j.stream != nil {
@@ -77,6 +77,8 @@ func (j *job) track(a *app, release func()) {
 	})
 	release()
 	close(j.done)
+	tap.close() // the result need not wait for this, but the next command must
+	tty.close()
 	a.tracker.trim()
 }
 

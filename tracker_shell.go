@@ -118,13 +118,9 @@ const finishNow = `{ __t_s=$?; eval "${__t_end-}"; } 2>/dev/null`
 var posixParts = map[shell]shellParts{
 	bash: {
 		prepare: `
-			# Some versions replace the stub in the history; in the others, delete it.
+			# -p takes the stub out of the history, if it went in. In bash 3, so does -s.
+			[ $BASH_VERSINFO = 3 ] || builtin history -p '' >/dev/null
 			builtin history -s -- "$__t_c"
-			__t_s=$(HISTTIMEFORMAT= builtin history 2)
-			case ${__t_s%%$'\n'*} in *'` + markCode + `R'*)
-				__t_s=${__t_s#"${__t_s%%[0-9]*}"}
-				builtin history -d "${__t_s%%[!0-9]*}";;
-			esac
 			# printf fails softly where the variable is read-only.
 			__t_h=$'` + finishNow + `\n'
 			printf -v PROMPT_COMMAND %s "$__t_h${PROMPT_COMMAND-}" 2>/dev/null`,

@@ -107,10 +107,12 @@ func (c *call) launch(ctx context.Context, j *job, command, dir string, keyboard
 			j.tty.close()
 		}
 	}()
-	if !j.tty.tryLock() {
+	lock := func() (bool, error) { return j.tty.tryLock(), nil }
+	// Our own last command may hold it for a moment more, but keys must not wait for another process's.
+	if locked, _ := poll(ctx, 100*time.Millisecond, lock); !locked {
 		keyboard.leave()
 		keyboard = nil
-		if _, err := poll(ctx, forever, func() (bool, error) { return j.tty.tryLock(), nil }); err != nil {
+		if _, err := poll(ctx, forever, lock); err != nil {
 			return cmp.Or(c.ctx.Err(), fmt.Errorf("another tmux-mcp process is running a command in pane %s, so this one was not run; wait, or use another pane", j.pane.ID))
 		}
 	}

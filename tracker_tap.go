@@ -36,7 +36,7 @@ type source interface {
 	read(deadline time.Time) ([]byte, error)
 	// unsettled returns output that read has not given yet, and what was lost.
 	unsettled() (preview, gap string)
-	// interrupt makes read return soon. It and fullScreen are safe from any goroutine.
+	// interrupt begins to close the source, which ends any read. It and fullScreen are safe from any goroutine.
 	interrupt()
 	fullScreen() bool
 	close()

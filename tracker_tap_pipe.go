@@ -102,6 +102,6 @@ func (s *pipeSource) close() {
 	pipeBuffers.Put(s.buf)
 }
 
-func (s *pipeSource) interrupt()                  { s.out.SetReadDeadline(time.Now()) }
+func (s *pipeSource) interrupt()                  { s.life.Close() }
 func (s *pipeSource) fullScreen() bool            { return false } // the transcript sees that
 func (s *pipeSource) unsettled() (string, string) { return "", "" }

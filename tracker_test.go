@@ -286,6 +286,18 @@ func TestThePersonSeesAnOrdinaryCommand(t *testing.T) {
 	})
 }
 
+func TestBashHistoryIsKept(t *testing.T) {
+	r := newRig(t)
+	h := r.serve()
+	for _, control := range []string{"", "ignorespace", "ignoreboth:erasedups"} {
+		pane := r.shell("bash", "-e", "HISTCONTROL="+control)
+		r.types(pane, ": theirs\r")
+		r.sees(pane, `theirs\n\$`)
+		h.run(pane, ": ours")
+		equal(t, control, h.run(pane, "history").output(), "    1  : theirs\n    2  : ours\n    3  history\n")
+	}
+}
+
 func TestHalfTypedTextSurvives(t *testing.T) {
 	inEachShell(t, func(t *testing.T, r *rig, shell string) {
 		h, ssh := r.serve(), r.startSSH()
