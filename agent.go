@@ -191,16 +191,7 @@ func (a *app) defaultTeam() string {
 
 // projectTeam names a team after the git root, or else the working directory.
 func projectTeam() string {
-	root, _ := os.Getwd()
-	if real, err := filepath.EvalSymlinks(root); err == nil {
-		root = real
-	}
-	for dir := root; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			root = dir
-			break
-		}
-	}
+	root, _ := projectDir()
 	base := strings.Join(strings.FieldsFunc(head(filepath.Base(root), 40), notInName), "-")
 	sum := sha256.Sum256([]byte(root)) // two projects may share a name
 	return fmt.Sprintf("%s-%x", cmp.Or(strings.TrimLeft(base, "-"), "team"), sum[:3])
@@ -343,14 +334,4 @@ func (t *team) tellSupervisors(g *agentRecord, during *taskRecord, what string) 
 			t.enqueue(notice)
 		}
 	}
-}
-
-// harmless drops the characters that could drive a terminal.
-func harmless(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return -1
-		}
-		return r
-	}, text)
 }

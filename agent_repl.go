@@ -264,12 +264,11 @@ func keysForLine(l string, mode ttyMode) (keys string) {
 func withoutEcho(text, prompt, typed string, mode ttyMode) string {
 	echoes := mode.echo || !mode.cooked
 	first, rest, whole := strings.Cut(text, "\n")
-	squeezed := func(text string) string { return strings.Join(strings.Fields(text), "") }
-	typed = squeezed(typed)
-	if echoes && whole && (mode.cooked || strings.HasSuffix(squeezed(first), typed[max(0, len(typed)-16):])) {
+	typed = squash(typed)
+	if echoes && whole && (mode.cooked || strings.HasSuffix(squash(first), typed[max(0, len(typed)-16):])) {
 		return rest
 	}
-	if rest = strings.TrimPrefix(strings.TrimPrefix(text, strings.TrimRight(prompt, " ")), " "); echoes && !whole && squeezed(rest) != squeezed(prompt) {
+	if rest = strings.TrimPrefix(strings.TrimPrefix(text, strings.TrimRight(prompt, " ")), " "); echoes && !whole && squash(rest) != squash(prompt) {
 		return "" // the echo is not over
 	}
 	return rest

@@ -218,17 +218,12 @@ func (r *runner) startProgram() (stop func() exitStatus, err error) {
 func (r *runner) causeOfDeath(how syscall.WaitStatus) error {
 	sleep(r.life, 20*time.Millisecond) // for tmux to draw its last words
 	switch {
-	case r.hungUp():
+	case r.tty.hungUp():
 		return errHungUp
 	case how.Signaled():
 		return fmt.Errorf("its program was ended by signal %d (%[1]v)", how.Signal())
 	}
 	return errors.New(strings.TrimSuffix(fmt.Sprintf("its program exited with status %d: %s", how.ExitStatus(), r.screen(500)), ": "))
-}
-
-func (r *runner) hungUp() bool {
-	_, err := r.tty.mode()
-	return err != nil
 }
 
 // watchTerminal notes when the program writes, and ends the agent with its pane.
@@ -239,11 +234,11 @@ func (r *runner) watchTerminal() {
 		select {
 		case <-writes:
 		case <-time.After(time.Second):
-			if writes != nil && !r.hungUp() {
+			if writes != nil && !r.tty.hungUp() {
 				continue
 			}
 		}
-		if r.hungUp() {
+		if r.tty.hungUp() {
 			r.die(errHungUp)
 		}
 		r.output.Store(time.Now().UnixNano())
@@ -329,7 +324,7 @@ func (r *runner) claim(now condition) (k *taskRecord, after []task, recorded con
 		if lost := t.current(g.Name); lost != nil {
 			t.finish(lost, ending{status: taskFailed, problem: "its agent was not working on it"})
 		}
-		if now.Status == agentIdle && r.life.Err() == nil && !r.exited.Load() && !r.hungUp() {
+		if now.Status == agentIdle && r.life.Err() == nil && !r.exited.Load() && !r.tty.hungUp() {
 			if k = t.next(g); k != nil {
 				now = r.driver.condition(true)
 			} else {

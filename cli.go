@@ -35,8 +35,8 @@ func runTool(opts *options, name string, words []string) error {
 	a := newApp(opts)
 	defer a.close()
 	failure := exitStatus(exitFailure)
-	if a.tmux.pool.firstSize = 5; name == "execute-command" {
-		a.tmux.pool.firstSize = 20
+	if a.tmux.pool.expected = 5; name == "execute-command" {
+		a.tmux.pool.expected = 20
 		failure = exitNotRun // 1 would pass for the command's own
 	}
 	if t, err = a.tool(name); err != nil {

@@ -8,7 +8,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"unicode"
 )
 
 // A printer is a reply that looks different to a person than to an assistant.
@@ -165,13 +164,7 @@ func cellText(v reflect.Value) string {
 	default:
 		text = strings.Trim(string(compactJSON(v.Interface())), `"`)
 	}
-	// A name or a path must not be able to drive the person's terminal.
-	return cmp.Or(strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text), "-")
+	return cmp.Or(strings.NewReplacer("\n", " ", "\t", " ").Replace(harmless(text)), "-")
 }
 
 // alignColumns is text/tabwriter for text that has wide characters.

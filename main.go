@@ -93,7 +93,7 @@ func main() {
 	log.SetFlags(log.Lmicroseconds)
 	log.SetOutput(io.Discard)
 	// Kept output may reach 64 MiB; without this the collector would let the heap double.
-	debug.SetMemoryLimit(88 << 20)
+	debug.SetMemoryLimit(76 << 20)
 
 	err := run(os.Args[1:])
 	var status exitStatus

@@ -94,15 +94,6 @@ func register(opts *options, words []string) error {
 	return nil
 }
 
-// executable returns this binary's path, and whether it outlasts this process,
-// which one made by go run does not.
-func executable() (path string, lasts bool, err error) {
-	path, err = os.Executable()
-	return path, !strings.Contains(path, "/go-build") && !goCacheEntry().MatchString(path), err
-}
-
-var goCacheEntry = lazyRegexp(`/[0-9a-f]{64}-d/`)
-
 // mcp runs one of the client's own mcp commands, in the right scope.
 func (r registration) mcp(verb string, args ...string) ([]byte, error) {
 	c := exec.Command(r.client, "mcp", verb)
@@ -160,18 +151,4 @@ func (r registration) current() (*serverEntry, error) {
 		return config.Projects[project].Servers[r.name], err
 	}
 	return config.Servers[r.name], nil
-}
-
-// projectDir returns the root of the git repository that we are in, or else the working directory.
-func projectDir() (string, error) {
-	here, err := os.Getwd()
-	if err == nil {
-		here, err = filepath.EvalSymlinks(here)
-	}
-	for dir := here; err == nil && dir != "/"; dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil {
-			return dir, nil
-		}
-	}
-	return here, err
 }

@@ -132,9 +132,9 @@ type clientPool struct {
 	paths   []string
 	idle    *time.Timer
 
-	// firstSize, if set, is how many scripts the first client takes. A full-sized
-	// one costs more than all the work of a short-lived process.
-	firstSize int
+	// expected, if set, is how many scripts a short-lived process is likely to
+	// send. A full-sized client would cost more than all of them.
+	expected int
 }
 
 func (t *tmux) runPooled(cmds []cmd, deadline time.Time) ([]string, error) {
@@ -153,18 +153,18 @@ func (t *tmux) runPooled(cmds []cmd, deadline time.Time) ([]string, error) {
 	switch {
 	case err != nil || c.scripts == nil:
 		p.empty()
-	case len(c.scripts) == scriptsPerClient/2 && len(p.paths) == scriptsPerClient:
+	case len(c.scripts) == 0:
+		c.retire()
+		if p.current, p.expected = nil, 0; p.next != nil {
+			p.current, p.next = <-p.next, nil
+		}
+	case len(c.scripts) <= scriptsPerClient/2 && p.next == nil && p.expected == 0:
 		next, paths := make(chan *client, 1), p.paths
 		p.next = next
 		go func() {
 			c, _ := t.startClient(nil, paths) // a failure comes again when it is needed
 			next <- c
 		}()
-	case len(c.scripts) == 0:
-		c.retire()
-		if p.current = nil; p.next != nil {
-			p.current, p.next = <-p.next, nil
-		}
 	}
 	if p.idle == nil {
 		p.idle = time.AfterFunc(clientIdle, p.close)
@@ -185,17 +185,17 @@ func (t *tmux) pooledClient() (c *client, err error) {
 	if p.paths != nil && filepath.Dir(p.paths[0]) != dir {
 		p.paths = nil
 	}
-	size := cmp.Or(p.firstSize, scriptsPerClient)
 	// The server globs each path before the client opens it, so /dev/fd/N, which
 	// only the client has, must hide behind a link.
-	for p.firstSize = 0; len(p.paths) < size; {
+	for len(p.paths) < cmp.Or(p.expected, scriptsPerClient) {
 		fd := strconv.Itoa(3 + len(p.paths))
 		if err := os.Symlink("/dev/fd/"+fd, filepath.Join(dir, fd)); err != nil {
 			return nil, err
 		}
 		p.paths = append(p.paths, filepath.Join(dir, fd))
 	}
-	p.current, err = t.startClient(nil, p.paths)
+	// A call is waiting for this one, and a small client starts sooner.
+	p.current, err = t.startClient(nil, p.paths[:cmp.Or(p.expected, 4)])
 	return p.current, err
 }
 

@@ -4,41 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 )
 
 // startArgs say what a new pane runs.
 type startArgs struct {
 	Directory string `json:"directory" help:"Where it starts"`
 	Command   string `json:"command" help:"Run this, not a shell"`
-}
-
-// absPath resolves ~ and a relative path.
-func absPath(path string) (string, error) {
-	if path == "~" || strings.HasPrefix(path, "~/") {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return "", err
-		}
-		path = home + path[1:]
-	}
-	return filepath.Abs(path)
-}
-
-// directory checks a directory argument, because tmux would quietly use another.
-func directory(path string) (string, error) {
-	dir, err := absPath(path)
-	if err != nil {
-		return "", err
-	}
-	const searchable = 1 // X_OK
-	if err := syscall.Access(dir+"/.", searchable); err != nil {
-		return "", fmt.Errorf("cannot use the directory %s: %w; give one that exists", clipTo(dir, 200), err)
-	}
-	return dir, nil
 }
 
 // spawn runs create, a tmux command that makes a pane, and returns that pane. It

@@ -60,6 +60,15 @@ func (c *call) newWait(p pane, from string) (*wait, error) {
 	return &wait{follower: f, clock: newWatcher(p.tty), screenOnly: at == nil}, err
 }
 
+// waitAt is newWait for a target.
+func (c *call) waitAt(name, from string) (*wait, error) {
+	p, err := c.pane(name)
+	if err != nil {
+		return nil, err
+	}
+	return c.newWait(p, from)
+}
+
 // until looks at the pane until status returns one, or else for limit, and then
 // the status is otherwise. status also says how soon it must be asked again.
 func (w *wait) until(c *call, limit time.Duration, otherwise string, status func() (string, time.Duration)) (*reading, error) {
@@ -185,11 +194,7 @@ type watchArgs struct {
 }
 
 func watchPane(c *call, a watchArgs) (reply, error) {
-	p, err := c.pane(a.PaneID)
-	if err != nil {
-		return nil, err
-	}
-	w, err := c.newWait(p, a.Cursor)
+	w, err := c.waitAt(a.PaneID, a.Cursor)
 	if err != nil {
 		return nil, err
 	}
@@ -221,11 +226,7 @@ func waitForText(c *call, a waitArgs) (reply, error) {
 	case re == nil && a.Quiet == 0:
 		return nil, usagef("wait-for-text needs a pattern, or quiet; watch-pane waits for any output")
 	}
-	p, err := c.pane(a.PaneID)
-	if err != nil {
-		return nil, err
-	}
-	w, err := c.newWait(p, a.Cursor)
+	w, err := c.waitAt(a.PaneID, a.Cursor)
 	if err != nil {
 		return nil, err
 	}
@@ -234,7 +235,7 @@ func waitForText(c *call, a waitArgs) (reply, error) {
 		w.take(w.view, w.view.topLine())
 	}
 	// What an earlier call entered at a prompt is not output either.
-	w.echo = newEcho(c.tracker.recall(p).entered)
+	w.echo = newEcho(c.tracker.recall(w.pane).entered)
 	w.echo.at, w.unsent = "\n", true // which no line begins with
 	return w.until(c, c.limit(a.Timeout, 30), "timeout", func() (string, time.Duration) {
 		switch {

@@ -49,8 +49,12 @@ func (t *transcript) write(data []byte) {
 		data, t.sequence = append(t.sequence, data...), nil
 	}
 	t.dropMiddle(maxOutput + maxOutput/8)
-	if need := len(t.text) + len(data); need > cap(t.text) { // fewer copies than append would make
-		t.text = append(make([]byte, 0, max(need, min(2*need, maxOutput+maxOutput/8+len(data)+maxEditable))), t.text...)
+	if need := len(t.text) + len(data); need > cap(t.text) { // fewer copies, and so less garbage, than append would make
+		room := 2 * need
+		if room > maxOutput/2 {
+			room = max(need, maxOutput+maxOutput/8+2*maxEditable)
+		}
+		t.text = append(make([]byte, 0, room), t.text...)
 	}
 	for len(data) > 0 {
 		n := 1

@@ -349,12 +349,7 @@ func printfText(text string) string {
 
 // shownAs returns a command as the pane shows it: harmless to the terminal, and not endless.
 func shownAs(command string) string {
-	return strings.Map(func(r rune) rune {
-		if r < ' ' && r != '\n' && r != '\t' || 0x7f <= r && r < 0xa0 {
-			return '?'
-		}
-		return r
-	}, clipTo(strings.TrimRight(command, "\n"), 2000))
+	return harmless(clipTo(strings.TrimRight(command, "\n"), 2000))
 }
 
 // squeeze drops the comments, blank lines and indentation of shell code.

@@ -236,9 +236,6 @@ func (t typist) awaitEcho(line string) (now prompt, echoed bool, err error) {
 	})
 }
 
-// squash drops white space, which line editors add and remove as they wrap.
-func squash(text string) string { return strings.Join(strings.Fields(text), "") }
-
 // textToCaret returns the last lines before the caret, and its own up to it.
 func (v *view) textToCaret() string {
 	left, _ := v.aroundCaret()
