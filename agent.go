@@ -330,7 +330,10 @@ func (t *team) tellSupervisors(g *agentRecord, during *taskRecord, what string) 
 		return s.Supervisor && s != g && !t.silent && !(g.Detail == whenKilled && s.Name == t.self)
 	}) {
 		notice := &taskRecord{task: task{Agent: s.Name, From: fromUs, Prompt: text}}
-		if during == nil || t.charge(during.root(), notice) == nil {
+		if during != nil && !g.live() { // a death cannot repeat by itself, so no cap holds it back
+			notice.Root = during.root()
+		}
+		if during == nil || t.charge(during.root(), notice) == nil || !g.live() {
 			t.enqueue(notice)
 		}
 	}

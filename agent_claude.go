@@ -135,6 +135,7 @@ type claude struct {
 	dialog     string    // the screen before the session starts,
 	read       time.Time // and when that was
 	current    *claudeTurn
+	sawBox     bool
 	leftOver   bool // an interrupted prompt of ours may be back in the input box
 }
 
@@ -325,11 +326,34 @@ func (c *claude) status() (s claudeStatus) {
 
 var claudeDialog = lazyRegexp(`(?i)enter to (confirm|continue|select)|esc to (cancel|exit)|❯ +\d\.`)
 
-func (c *claude) condition(bool) condition {
+func (c *claude) condition(sure bool) condition {
+	now := c.reported()
+	if sure && now.Status == agentIdle && !c.takesPrompts() {
+		return condition{agentBlocked, "its input box is hidden: " + c.screen(500)}
+	}
+	return now
+}
+
+// takesPrompts reports whether the input box is showing. The status file says idle
+// in the transcript view and the history search too. If no box was ever found,
+// then this version draws it otherwise, and nothing can be told.
+func (c *claude) takesPrompts() bool {
+	shows, _ := poll(c.life, 200*time.Millisecond, func() (bool, error) {
+		_, found := c.readInputBox()
+		return found || !c.sawBox, nil
+	})
+	return shows
+}
+
+// reported is the condition that the hooks and the status file give.
+func (c *claude) reported() condition {
 	s := c.status()
-	switch {
+	switch mode, _ := c.tty.mode(); {
 	case c.started.IsZero():
 		return c.beforeSession()
+	case mode.cooked && s.Status != "": // Ctrl-Z has suspended it, and there is no shell for fg
+		c.process.Signal(syscall.SIGCONT)
+		return condition{Status: agentBusy}
 	case s.Status == "waiting":
 		c.stillWorking()
 		if c.request == "" {
@@ -425,7 +449,7 @@ func (c *claude) turn(ctx context.Context, k task, after []task) ending {
 	}
 	lastActive := time.Now()
 	for step := time.Millisecond; ; step = min(2*step, 200*time.Millisecond) {
-		now := c.condition(true)
+		now := c.reported()
 		if c.ask(now.Detail); now.Status != agentIdle {
 			lastActive = time.Now()
 		} else if e, over := c.ending(t, time.Since(lastActive)); over {
@@ -475,34 +499,41 @@ func (c *claude) interrupt(t *claudeTurn) {
 		s := c.status().Status
 		return t.stop != nil || t.accepted && s != "idle" && s != "shell", nil
 	})
-	if c.condition(true).Status != agentIdle {
+	if c.reported().Status != agentIdle {
 		c.tmux.paste(c.pane, "\x1b")
 		c.leftOver = true
 		if c.status().Status == "" { // before the first token, nothing else would tell
 			sleep(c.life, hookLag)
 			c.working = time.Time{}
 		}
-		poll(c.life, 2*time.Second, func() (bool, error) { return c.condition(true).Status != agentBlocked, nil })
+		poll(c.life, 2*time.Second, func() (bool, error) { return c.reported().Status != agentBlocked, nil })
 	}
 }
 
 var (
-	inputBox = lazyRegexp(`(?s)^(?:.*\n)?───[^\n]*\n([❯!].*?)\n───[^\n]*(?:\n|$)`)
-	hintText = lazyRegexp(`(\x1b\[7m.\x1b\[0;2m|\x1b\[2m)(\x1b\[\d9m)*[^\x1b\n]*|\x1b\[[\d;:]*m`)
+	inputBox      = lazyRegexp(`(?s)^(?:.*\n)?───[^\n]*\n([❯!].*?)\n───[^\n]*(?:\n|$)`)
+	historySearch = lazyRegexp(`search prompts:|no matching prompt:`)
+	hintText      = lazyRegexp(`(\x1b\[7m.\x1b\[0;2m|\x1b\[2m)(\x1b\[\d9m)*[^\x1b\n]*|\x1b\[[\d;:]*m`)
 )
+
+// readInputBox returns the text in the input box, and whether that has the keyboard.
+func (c *claude) readInputBox() (text string, found bool) {
+	lines, _ := c.tmux.lastLines(c.pane.ID, 0, true)
+	screen := strings.Join(lines, "\n")
+	m := inputBox().FindStringSubmatch(hintText().ReplaceAllString(screen, ""))
+	if m == nil || historySearch().MatchString(tail(screen, 600)) {
+		return "", false
+	}
+	c.sawBox = true
+	return strings.Join(strings.Fields(strings.TrimPrefix(m[1], "❯")), " "), true
+}
 
 // emptyInputBox keeps a prompt from joining text that is in the box, where after
 // a ! it would run as a command. Ctrl-S sets a person's draft aside until the turn
 // is over, but in an empty box it would bring one back.
 func (c *claude) emptyInputBox(ctx context.Context) error {
 	defer func() { c.leftOver = false }()
-	read := func() string {
-		lines, _ := c.tmux.lastLines(c.pane.ID, 0, true)
-		if m := inputBox().FindStringSubmatch(hintText().ReplaceAllString(strings.Join(lines, "\n"), "")); m != nil {
-			return strings.Join(strings.Fields(strings.TrimPrefix(m[1], "❯")), " ")
-		}
-		return ""
-	}
+	read := func() string { text, _ := c.readInputBox(); return text }
 	for range 4 {
 		box, keys := read(), "\x13"
 		switch {

@@ -197,6 +197,24 @@ func TestClaudeDialogs(t *testing.T) {
 }
 
 // TestClaudeTeam is the example of docs/agents.md.
+func TestClaudeKeepsTasksWhileThePersonLooksAround(t *testing.T) {
+	r := newClaudeRig(t)
+	pane := r.claude("a").PaneID
+	r.answers("a", "SAY first", "first")
+	for _, c := range []struct{ open, shows, shut string }{{"\x0f", "(?i)transcript", "\x0f"}, {"\x12", "(?i)search prompts", "\x03"}} {
+		r.types(pane, c.open)
+		r.sees(pane, c.shows)
+		id := r.add("SAY later")
+		r.becomes("a", agentBlocked)
+		equal(t, "meanwhile", r.get(id).Status, taskPending)
+		r.types(pane, c.shut)
+		equal(t, "afterwards", r.reaches(id, taskCompleted).Response, "later")
+	}
+	r.types(pane, "\x1a")
+	r.call("wait-for-text", obj{"paneId": pane, "quiet": 0.3})
+	r.answers("a", "SAY resumed", "resumed")
+}
+
 func TestClaudeTeam(t *testing.T) {
 	r := newClaudeRig(t)
 	r.claude("researcher", obj{"role": "research"})

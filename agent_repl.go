@@ -18,10 +18,11 @@ type repl struct {
 
 	// What its prompts are like, learned from the first, keeps output that happens
 	// to match from passing for one.
-	known   bool
-	ownLine bool // a newline follows the prompt
-	listens bool // at the prompt, the terminal shows that it is being read
-	mode    ttyMode
+	known      bool
+	ownLine    bool // a newline follows the prompt
+	listens    bool // at the prompt, the terminal shows that it is being read
+	fullScreen bool
+	mode       ttyMode
 
 	prompt string // the latest
 	last   condition
@@ -55,6 +56,9 @@ func (p *repl) isPrompt(text string) (before string, ok bool) {
 	l := strings.TrimRight(text[start:], " ")
 	if at := start + len(l) - len(p.prompt); p.prompt != "" && strings.HasSuffix(l, p.prompt) && (at == start || p.listens || p.matches(l)) {
 		return text[:at], true // output may have left its line unfinished
+	}
+	if known, now := p.ready.FindStringIndex(p.prompt+" "), p.ready.FindStringIndex(l+" "); p.prompt != "" && known != nil && known[0] == 0 && now != nil && now[0] < len(l) {
+		return text[:start+now[0]], true // the pattern covers a whole prompt, so what precedes it is output
 	}
 	return text[:start], p.matches(l) || p.matches(text[start:])
 }
@@ -91,6 +95,7 @@ func (p *repl) condition(sure bool) condition {
 }
 
 func (p *repl) look() condition {
+	listened := p.listening() // first, so that the screen is no older than this
 	v, err := p.tmux.look(p.pane, 0)
 	if err != nil {
 		return condition{Status: agentBusy}
@@ -101,10 +106,13 @@ func (p *repl) look() condition {
 	text, quiet := upToCaret(v), time.Since(p.since)
 	_, ready := p.isPrompt(text)
 	l := strings.TrimRight(text, " \n")
-	stuck := quiet > 2*time.Second && (p.asks(text) || p.shown != "" && p.listening() && (!p.known || strings.HasPrefix(l, p.prompt)))
+	stuck := quiet > 2*time.Second && (listened == p.listening() && p.asks(text) || p.known && v.fullScreen && !p.fullScreen ||
+		p.shown != "" && listened && (!p.known || strings.HasPrefix(l, p.prompt)))
+	// A line of a banner may match too, so what is less like a prompt must stand for longer.
+	settled := quiet > time.Second || listened && (quiet > inputDelay || quiet > 10*time.Millisecond && !strings.HasSuffix(text, "\n"))
 	switch {
-	case !p.known && ready && quiet > 10*time.Millisecond:
-		p.known, p.ownLine, p.listens, p.prompt = true, strings.HasSuffix(text, "\n"), p.listening(), l
+	case !p.known && ready && settled:
+		p.known, p.ownLine, p.listens, p.fullScreen, p.prompt = true, strings.HasSuffix(text, "\n"), listened, v.fullScreen, l
 		p.mode, _ = p.tty.mode()
 		if p.spec.Instructions != "" {
 			p.instruct()
@@ -149,6 +157,9 @@ func asComment(label, text string) string {
 
 func (p *repl) turn(ctx context.Context, k task, after []task) ending {
 	text := strings.TrimSuffix(typable(k.Prompt), "\n")
+	if last := text[strings.LastIndexByte(text, '\n')+1:]; last != text && last != strings.TrimLeft(last, " \t") && strings.HasSuffix(k.Prompt, "\n") {
+		text += "\n" // an empty line ends an indented block
+	}
 	if k.From == fromUs {
 		text = asComment("notice", k.Prompt)[1:]
 	}
@@ -237,7 +248,7 @@ func (p *repl) enterLine(ctx context.Context, tap *tap, l string, last bool) (st
 			return before, nil
 		case p.displaced(text, text, quiet):
 			return text[:strings.LastIndex(text, p.prompt)], nil
-		case !last && quiet > 30*time.Millisecond && (p.listening() || quiet > inputDelay && p.asks(text)):
+		case !last && p.wantsMore(text, quiet):
 			return text[:strings.LastIndexByte(text, '\n')+1], nil
 		case quiet > 2*inputDelay && (opened || p.asks(text)):
 			p.ask(strings.TrimSuffix("it waits for input: "+tail(strings.TrimSpace(text), 500), ": "))
@@ -246,6 +257,17 @@ func (p *repl) enterLine(ctx context.Context, tap *tap, l string, last bool) (st
 		}
 	}
 	return text, ctx.Err()
+}
+
+// wantsMore reports whether the program, silent after text, is ready for another line.
+func (p *repl) wantsMore(text string, quiet time.Duration) bool {
+	if !p.listening() {
+		return quiet > inputDelay && p.asks(text)
+	}
+	if mode, _ := p.tty.mode(); mode != p.mode || text != "" && !strings.HasSuffix(text, "\n") {
+		return quiet > 30*time.Millisecond // a prompt for more, or something that it ran is reading
+	}
+	return quiet > 3*time.Second // some programs listen even while they work
 }
 
 // keysForLine returns what enters a line exactly.

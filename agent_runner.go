@@ -41,15 +41,16 @@ var (
 // process to deliver the agent's tasks.
 type runner struct {
 	*app
-	store  *store
-	run    string
-	spec   agentSpec
-	pane   pane
-	tty    tty
-	driver driver
-	began  time.Time
-	life   context.Context // ends with the agent, and has the reason as its cause
-	die    context.CancelCauseFunc
+	store   *store
+	run     string
+	spec    agentSpec
+	pane    pane
+	tty     tty
+	driver  driver
+	process *os.Process // the program
+	began   time.Time
+	life    context.Context // ends with the agent, and has the reason as its cause
+	die     context.CancelCauseFunc
 
 	ownChanges, anyChanges <-chan struct{} // in the state; nil where there are no events
 	dependent              bool            // it has a task that comes after another's, so any change matters
@@ -188,6 +189,7 @@ func (r *runner) startProgram() (stop func() exitStatus, err error) {
 	if err := program.Start(); err != nil {
 		return nil, err
 	}
+	r.process = program.Process
 	go r.watchTerminal()
 	ended := make(chan struct{})
 	var status exitStatus

@@ -289,6 +289,37 @@ func TestAgentOtherPrograms(t *testing.T) {
 	equal(t, "a long line", r.get(r.send("lines", long).ID).Response, long)
 }
 
+func TestAgentProgramsWithHabits(t *testing.T) {
+	r := newAgentRig(t)
+	python := func(name, ready, code string) {
+		t.Helper()
+		equal(t, name, r.create(obj{"name": name, "ready": ready, "command": need(t, "python3") + " " + r.rig.write(name+".py", code)}).Status, agentIdle)
+	}
+	python("listener", "> $", `
+import queue, sys, threading, time
+print("Usage: ask <question>", flush=True)
+time.sleep(.3)
+lines = queue.Queue()
+threading.Thread(target=lambda: [lines.put(l) for l in sys.stdin], daemon=True).start()
+while True:
+    print("> ", end="", flush=True)
+    l = lines.get()
+    time.sleep(.2)
+    print("got", l, end="")`)
+	r.answers("listener", "a\nb", "got a\ngot b")
+	r.answers("listener", "c", "got c")
+
+	python("counter", `In \[\d+\]: $`, "for n in range(9): print(input(f'In [{n}]: '), end='')")
+	r.answers("counter", "abc", "abc")
+
+	r.create(obj{"name": "py", "ready": ">>> $", "command": need(t, "python3") + " -q"})
+	r.answers("py", "for i in range(2):\n    print(i)\n", "0\n1")
+
+	r.bash("sh")
+	r.call("cancel-task", obj{"id": r.send("sh", "seq 3 | less").ID})
+	matches(t, r.becomes("sh", agentBlocked).Detail, "END")
+}
+
 func TestAgentQueue(t *testing.T) {
 	r := newAgentRig(t)
 	r.bash("a", obj{"role": "coder"})

@@ -56,10 +56,10 @@ func (f *follower) read(sure int) error {
 		}
 		if ok && depth >= min(sure, v.history) {
 			live := f.live
-			f.take(v, at)
-			if gap != "" {
-				f.gap, f.changed = gap, true
+			if gap != "" { // from here on, the place is certain again
+				f.gap, f.changed, f.at = gap, true, v.place(at)
 			}
+			f.take(v, at)
 			if gap == gapLost { // keep what was seen before it went
 				f.passed, f.old = append(slices.Clip(live), f.passed...), 0
 			}
