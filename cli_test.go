@@ -157,7 +157,7 @@ func TestOnATerminal(t *testing.T) {
 	outer.types(terminal, "clear; "+product+" -S "+outer.socket+` execute-command 'printf Work"ing"; until [ -e go ]; do sleep 0.01; done; printf "\rok\033[K\n"'`+"\r")
 	outer.sees(terminal, `Working\z`)
 	outer.write("go", "")
-	outer.sees(terminal, `\Aok\n\$\z`)
+	outer.sees(terminal, `(?m)^ok\n\$\z`)
 
 	// The pane is only a terminal here: the product is aimed at a second server.
 	inner := *outer

@@ -13,6 +13,7 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"syscall"
 )
 
@@ -109,7 +110,7 @@ func main() {
 func run(args []string) error {
 	opts := &options{group: "all"}
 	fs := opts.flags()
-	err := fs.Parse(args)
+	err := fs.Parse(withoutBareShellType(args))
 	switch {
 	case errors.Is(err, flag.ErrHelp):
 		return help(nil)
@@ -135,6 +136,18 @@ func run(args []string) error {
 		return agentProcess(opts, args)
 	}
 	return runTool(opts, name, args)
+}
+
+// withoutBareShellType drops a leading --shell-type that has no value, which would
+// otherwise be an error, or swallow the next flag.
+func withoutBareShellType(args []string) []string {
+	isFlag := func(i int) bool { return i == len(args) || strings.HasPrefix(args[i], "-") }
+	for i := 0; i < len(args) && (isFlag(i) || i > 0 && isFlag(i-1)); i++ {
+		if (args[i] == "--shell-type" || args[i] == "-s") && isFlag(i+1) {
+			return slices.Delete(args, i, i+1)
+		}
+	}
+	return args
 }
 
 // untilSignal returns a context that ends when the process is asked to stop. From

@@ -148,7 +148,7 @@ func TestToolList(t *testing.T) {
 			t.Errorf("%s: the list is over %d bytes", flags, most)
 		}
 	}
-	readOnly := r.serve("--read-only", "--tools", "tmux")
+	readOnly := r.serve("--shell-type", "--read-only", "--tools", "tmux")
 	equal(t, "read-only tools", strings.Join(toolNames(t, readOnly), " "),
 		"list-sessions find-session list-windows list-panes capture-pane get-command-result watch-pane wait-for-text find-text")
 	readOnly.refuses("create-session", obj{"name": "a"}, "--read-only")

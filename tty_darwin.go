@@ -26,13 +26,14 @@ func (t tty) age() time.Duration {
 	return time.Since(time.Unix(s.Ctimespec.Unix()))
 }
 
-func ps(pid int, columns string) (string, error) {
-	out, err := exec.Command("/bin/ps", "-ww", "-o", columns, "-p", strconv.Itoa(pid)).Output()
+// ps takes an -o for each column, since all that follows an = is that column's header.
+func ps(pid int, columns ...string) (string, error) {
+	out, err := exec.Command("/bin/ps", append([]string{"-ww", "-p", strconv.Itoa(pid)}, columns...)...).Output()
 	return string(out), err
 }
 
 func processInfo(pid int) (p process, err error) {
-	out, err := ps(pid, "ppid=,tpgid=")
+	out, err := ps(pid, "-o", "ppid=", "-o", "tpgid=")
 	if err == nil {
 		_, err = fmt.Sscan(out, &p.parent, &p.foreground)
 	}
@@ -40,7 +41,7 @@ func processInfo(pid int) (p process, err error) {
 }
 
 func processArgs(pid int) []string {
-	out, _ := ps(pid, "args=")
+	out, _ := ps(pid, "-o", "args=")
 	return strings.Fields(out)
 }
 
