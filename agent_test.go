@@ -577,6 +577,7 @@ func TestAgentsSurviveSIGKILL(t *testing.T) {
 				acknowledged = append(acknowledged, decode[task](t, decode[result](t, string((<-c.answer).Result)).Content[0].Text).ID)
 			}
 		}
+		r.becomes("a", agentDead) // a process in the middle of a sync outlives its SIGKILL
 		g = decode[[]agent](t, r.call("load-state", nil).text)[0]
 	}
 	r.call("wait-for-tasks", nil)

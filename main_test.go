@@ -390,7 +390,7 @@ func (h *host) receive(from chan wireMessage) wireMessage {
 		if len(from) > 0 {
 			return <-from
 		}
-		h.t.Fatal("the server exited")
+		h.t.Fatalf("%s exited: %s", h.process, clipTo(h.stderr.String(), 2000))
 	case <-time.After(2 * patience):
 		h.t.Fatal("the server did not answer")
 	}
