@@ -476,25 +476,37 @@ func loadState(c *call, a loadStateArgs) (_ reply, err error) {
 	if _, err := c.roster(s); err != nil { // which waits for those that are just dying
 		return nil, err
 	}
-	var names []string
-	err = c.startAgents(s, func(t *team) ([]agentSpec, error) {
-		if a.Path == "" {
-			file.Agents = nil
-			for _, g := range t.agents {
-				file.Agents = append(file.Agents, g.agentSpec)
-			}
-		}
-		names = []string{}
-		for _, g := range file.Agents {
-			names = append(names, g.Name)
-		}
-		return t.absorb(file), nil
-	})
-	if err != nil {
-		return nil, err
-	}
+	// An agent that was still dying passes for live, so there is another round for any such.
 	var r agentReply
-	r.agents, err = c.roster(s, names...)
+	tried := map[string]bool{}
+	missed := func(g agent) bool { return g.Status == agentDead && !tried[g.Name] }
+	for round := 0; round == 0 || round < 3 && slices.ContainsFunc(r.agents, missed); round++ {
+		var names []string
+		var specs []agentSpec
+		err = c.startAgents(s, func(t *team) ([]agentSpec, error) {
+			if a.Path == "" {
+				file.Agents = nil
+				for _, g := range t.agents {
+					file.Agents = append(file.Agents, g.agentSpec)
+				}
+			}
+			names = []string{}
+			for _, g := range file.Agents {
+				names = append(names, g.Name)
+			}
+			specs = slices.DeleteFunc(t.absorb(file), func(g agentSpec) bool { return tried[g.Name] })
+			return specs, nil
+		})
+		if err == nil {
+			r.agents, err = c.roster(s, names...)
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, g := range specs {
+			tried[g.Name] = true
+		}
+	}
 	r.exit = failedIf(r.anyDead())
-	return c.fitAgents(r), err
+	return c.fitAgents(r), nil
 }
