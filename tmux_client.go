@@ -15,7 +15,7 @@ import (
 	"time"
 )
 
-// Starting tmux costs ten times what a small script does, so one client sources
+// Starting tmux costs several times what a small script does, so one client sources
 // many pipes in turn. It is a plain client, never attached and never in control
 // mode, so the person's sessions do not see it. It ends when its pipes close.
 const (

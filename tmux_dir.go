@@ -18,13 +18,15 @@ type privateDir struct {
 	lock *os.File // the directory, locked for as long as we live
 }
 
+func sharedName() string { return "tmux-mcp-" + strconv.Itoa(os.Getuid()) }
+
 func (d *privateDir) path() (string, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if _, err := os.Stat(d.dir); err == nil { // cleaners of /tmp remove old directories
 		return d.dir, nil
 	}
-	shared, err := filepath.Abs(filepath.Join(os.TempDir(), "tmux-mcp-"+strconv.Itoa(os.Getuid())))
+	shared, err := filepath.Abs(filepath.Join(os.TempDir(), sharedName()))
 	// Another process may remove either directory before ours is locked.
 	for tries := 0; tries < 20; tries++ {
 		if err = d.make(shared); err == nil {
@@ -80,7 +82,7 @@ func (d *privateDir) remove() {
 	defer d.mu.Unlock()
 	if d.dir != "" {
 		os.RemoveAll(d.dir)
-		if shared := filepath.Dir(d.dir); filepath.Base(shared) == "tmux-mcp-"+strconv.Itoa(os.Getuid()) {
+		if shared := filepath.Dir(d.dir); filepath.Base(shared) == sharedName() {
 			os.Remove(shared) // if it is empty
 		}
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"iter"
 	"strings"
 	"unicode/utf8"
 )
@@ -17,8 +18,13 @@ type echo struct {
 	follows  bool     // the last line ended an echo
 }
 
+// typedLines yields the lines that a terminal makes of typed text, but for empty ones.
+func typedLines(text string) iter.Seq[string] {
+	return strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' })
+}
+
 func newEcho(text string) (e echo) {
-	for l := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+	for l := range typedLines(text) {
 		if l = squash(l); l != "" {
 			e.typed = append(e.typed, l)
 		}

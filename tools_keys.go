@@ -81,7 +81,7 @@ func (c *call) typeInto(p pane, text string, keys []string) (*wait, error) {
 		return nil, err
 	}
 	mode := c.awaitProgram(p)
-	for l := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+	for l := range typedLines(text) {
 		if mode.cooked && len(l) > maxCookedLine { // the terminal would silently cut it short
 			return nil, fmt.Errorf("the program in pane %s reads whole lines, which the terminal limits to %d bytes, so nothing was sent; send shorter lines", p.ID, maxCookedLine)
 		}
