@@ -2,13 +2,9 @@ package main
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
@@ -37,6 +33,19 @@ const (
 	// agentEnv tells a tmux-mcp that an agent starts by itself which agent that is.
 	agentEnv = "TMUX_MCP_AGENT"
 )
+
+// An agent is what a reply says of one.
+type agent struct {
+	Name     string            `json:"name"`
+	Team     string            `json:"team"`
+	Role     string            `json:"role"`
+	Metadata map[string]string `json:"metadata"`
+	Status   string            `json:"status"`
+	Detail   string            `json:"detail"`
+	PaneID   string            `json:"paneId"` // empty if its pane is not on this tmux server
+	Topics   []string          `json:"topics"`
+	Pending  int               `json:"pending"`
+}
 
 // An agentSpec is what starts an agent again as it was.
 type agentSpec struct {
@@ -133,91 +142,6 @@ func checkAgents(agents []*agentRecord) error {
 	return nil
 }
 
-func (o *options) teamsDir() (string, error) {
-	dir, err := absPath(cmp.Or(o.state, "~/.local/state/tmux-mcp"))
-	if err != nil {
-		return "", fmt.Errorf("cannot find the state: %w; give --state", err)
-	}
-	return filepath.Join(dir, "teams"), nil
-}
-
-// identity returns the agent that this process works for, if any.
-func (a *app) identity() (team, name string) {
-	if team, name, ok := strings.Cut(a.opts.agent, "/"); ok {
-		return team, name
-	}
-	teamDir, name := filepath.Split(os.Getenv(agentEnv))
-	if dir, _ := a.opts.teamsDir(); name != "" && dir == filepath.Dir(filepath.Clean(teamDir)) {
-		return filepath.Base(teamDir), name
-	}
-	return "", ""
-}
-
-// openTeam is the only way to a team, so the scope is enforced here.
-func (a *app) openTeam(name string) (*store, error) {
-	own, self := a.identity()
-	if own != "" && name != "" && name != own {
-		return nil, fmt.Errorf("you are the agent %s of the team %s, and can work in no other; leave team out", self, own)
-	}
-	if name = cmp.Or(name, own); name == "" {
-		name = a.defaultTeam()
-	}
-	dir, err := a.opts.teamsDir()
-	if err := cmp.Or(checkNamed("team name", name), err); err != nil {
-		return nil, err
-	}
-	if own == "" && !a.seesTeam(name) {
-		return nil, fmt.Errorf("the team %s is outside the scope, which is %s; give one of those as team", name, someOf(a.opts.scope))
-	}
-	return &store{name: name, dir: filepath.Join(dir, name), self: self, readOnly: a.opts.readOnly}, nil
-}
-
-func (a *app) seesTeam(name string) bool {
-	if a.inScope("", name) {
-		return true
-	}
-	sessions, _ := a.sessions() // the scope may give its ID
-	return slices.ContainsFunc(sessions, func(s session) bool { return s.Name == name })
-}
-
-// defaultTeam is the project's, unless the scope hides that and names another.
-func (a *app) defaultTeam() string {
-	name := projectTeam()
-	if at := slices.IndexFunc(a.opts.scope, isName); at >= 0 && !a.seesTeam(name) {
-		return a.opts.scope[at]
-	}
-	return name
-}
-
-// projectTeam names a team after the git root, or else the working directory.
-func projectTeam() string {
-	root, _ := projectDir()
-	base := strings.Join(strings.FieldsFunc(head(filepath.Base(root), 40), notInName), "-")
-	sum := sha256.Sum256([]byte(root)) // two projects may share a name
-	return fmt.Sprintf("%s-%x", cmp.Or(strings.TrimLeft(base, "-"), "team"), sum[:3])
-}
-
-// teamNames lists the teams that can be seen.
-func (a *app) teamNames() (names []string, err error) {
-	if own, _ := a.identity(); own != "" {
-		return []string{own}, nil
-	}
-	dir, err := a.opts.teamsDir()
-	if err != nil {
-		return nil, err
-	}
-	entries, err := os.ReadDir(dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("cannot read the state: %w; check --state", err)
-	}
-	for _, e := range entries {
-		if !e.Type().IsRegular() && isName(e.Name()) && a.seesTeam(e.Name()) {
-			names = append(names, e.Name())
-		}
-	}
-	return names, nil
-}
-
 // member returns the agent with that name, or nil.
 func (t *team) member(name string) *agentRecord {
 	if at := slices.IndexFunc(t.agents, func(g *agentRecord) bool { return g.Name == name }); at >= 0 {
@@ -234,11 +158,14 @@ func (t *team) agent(name string) (*agentRecord, error) {
 	if len(t.agents) == 0 {
 		return nil, fmt.Errorf("the agent %s was not found: the team %s has none; create-agent makes one, and list-agents shows other teams", clip(name), t.name)
 	}
-	var names []string
-	for _, g := range t.agents {
+	return nil, fmt.Errorf("the agent %s was not found; the team %s has %s", clip(name), t.name, someOf(namesOf(t.agents)))
+}
+
+func namesOf(agents []*agentRecord) (names []string) {
+	for _, g := range agents {
 		names = append(names, g.Name)
 	}
-	return nil, fmt.Errorf("the agent %s was not found; the team %s has %s", clip(name), t.name, someOf(names))
+	return names
 }
 
 // liveAgents returns those that are alive and pass a test.

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 )
 
 // A commandWords is an agent's command, taken apart as far as we need.
@@ -59,8 +58,8 @@ func (g *agentSpec) checkStart() error {
 	return nil
 }
 
-// startAgents starts those that choose returns, and waits until none is still starting.
-func (c *call) startAgents(s *store, choose func(*team) ([]agentSpec, error)) error {
+// start starts those that choose returns, and waits until none is still starting.
+func (ts teams) start(ctx context.Context, s *store, choose func(*team) ([]agentSpec, error)) error {
 	var started []agentRecord
 	var oldRuns []string
 	holds := map[string]*os.File{} // each run counts as alive from before its runner is
@@ -69,7 +68,7 @@ func (c *call) startAgents(s *store, choose func(*team) ([]agentSpec, error)) er
 			f.Close()
 		}
 	}()
-	err := s.update(c.ctx, func(t *team) error {
+	err := s.update(ctx, func(t *team) error {
 		specs, err := choose(t)
 		started = nil
 		for i := 0; err == nil && i < len(specs); i++ {
@@ -77,7 +76,7 @@ func (c *call) startAgents(s *store, choose func(*team) ([]agentSpec, error)) er
 				oldRuns = append(oldRuns, old.Run)
 			}
 			var g *agentRecord
-			if g, err = t.enrol(specs[i], strings.Join(c.tmux.socket, " ")); err == nil {
+			if g, err = t.enrol(specs[i], strings.Join(ts.tmux.socket, " ")); err == nil {
 				started = append(started, *g)
 			}
 		}
@@ -90,7 +89,7 @@ func (c *call) startAgents(s *store, choose func(*team) ([]agentSpec, error)) er
 		return err
 	}
 	for _, g := range started {
-		if problem := c.startRunner(s, g); problem != nil {
+		if problem := ts.startRunner(s, g); problem != nil {
 			err = cmp.Or(err, s.update(context.Background(), func(t *team) error {
 				if now := t.member(g.Name); now != nil && now.Run == g.Run && now.live() {
 					t.bury(now, "it could not start: "+problem.Error())
@@ -100,16 +99,16 @@ func (c *call) startAgents(s *store, choose func(*team) ([]agentSpec, error)) er
 		}
 		holds[g.Run].Close()
 	}
-	panes, _ := c.runnerPanes()
+	panes, _ := ts.runnerPanes()
 	for _, run := range oldRuns {
 		if p, ok := panes[run]; ok && p.dead {
-			c.tmux.run(cmd{"kill-pane", "-t", p.id})
+			ts.tmux.run(cmd{"kill-pane", "-t", p.id})
 		}
 	}
 	if err != nil {
 		return err
 	}
-	_, err = s.watch(c.ctx, 2*startPatience, func(t *team) (bool, error) {
+	_, err = s.watch(ctx, 2*startPatience, func(t *team) (bool, error) {
 		return !slices.ContainsFunc(started, func(g agentRecord) bool {
 			now := t.member(g.Name)
 			return now != nil && now.Status == agentStarting
@@ -119,7 +118,7 @@ func (c *call) startAgents(s *store, choose func(*team) ([]agentSpec, error)) er
 }
 
 // startRunner returns once the agent's runner holds its run.
-func (c *call) startRunner(s *store, g agentRecord) error {
+func (ts teams) startRunner(s *store, g agentRecord) error {
 	if err := g.checkStart(); err != nil {
 		return err
 	}
@@ -127,7 +126,7 @@ func (c *call) startRunner(s *store, g agentRecord) error {
 	if err != nil {
 		return err
 	}
-	dir, err := c.tmux.dir.path()
+	dir, err := ts.tmux.dir.path()
 	if err != nil {
 		return err
 	}
@@ -138,10 +137,10 @@ func (c *call) startRunner(s *store, g agentRecord) error {
 	if err := os.WriteFile(handover, []byte(strings.Join(claudeEnv(), "\x00")), 0o600); err != nil {
 		return err
 	}
-	opts := *c.opts
+	opts := *ts.opts
 	opts.state = filepath.Dir(filepath.Dir(s.dir))
 	argv := slices.Concat([]string{self}, opts.args(), []string{"--as-agent", s.name + "/" + g.Name, "agent-process", "run", g.Run, handover})
-	p, err := c.spawnAgent(s.name, g, argv)
+	p, err := ts.spawnAgent(s.name, g, argv)
 	if err != nil {
 		return err
 	}
@@ -153,20 +152,20 @@ func (c *call) startRunner(s *store, g agentRecord) error {
 }
 
 // spawnAgent puts an agent in a new window, or beside those in the window that it names.
-func (c *call) spawnAgent(session string, g agentRecord, argv []string) (pane, error) {
+func (ts teams) spawnAgent(session string, g agentRecord, argv []string) (pane, error) {
 	if g.Window != "" {
-		panes, _ := c.panes("-s", "-t", "="+session+":")
+		panes, _ := ts.tmux.panes("-s", "-t", "="+session+":")
 		if at := slices.IndexFunc(panes, func(p pane) bool { return storedAs(p.windowName, g.Window) }); at >= 0 {
 			roomiest := slices.MaxFunc(slices.DeleteFunc(slices.Clone(panes), func(p pane) bool { return p.WindowID != panes[at].WindowID }),
 				func(a, b pane) int { return a.Width*a.Height - b.Width*b.Height })
 			side := map[bool]string{true: "-h", false: "-v"}[roomiest.Width > 3*roomiest.Height]
-			defer c.keepZoom(roomiest)
-			if p, err := c.spawn(cmd{"split-window", "-t", roomiest.ID, side}, g.Directory, argv...); err == nil {
+			defer ts.tmux.keepZoom(roomiest)
+			if p, err := ts.tmux.spawn(cmd{"split-window", "-t", roomiest.ID, side}, g.Directory, argv...); err == nil {
 				return p, nil
 			}
 		}
 	}
-	return c.spawnIn(session, cmp.Or(g.Window, g.Name), g.Directory, argv...)
+	return ts.tmux.spawnIn(session, cmp.Or(g.Window, g.Name), g.Directory, argv...)
 }
 
 // lastingExecutable returns this program's path. go run removes what it built, so
@@ -191,83 +190,4 @@ func lastingExecutable(state string) (string, error) {
 		return "", err
 	}
 	return kept, os.Rename(temp, kept)
-}
-
-// A runnerPane is a pane that was started to hold a runner.
-type runnerPane struct {
-	id, command            string
-	sessionID, sessionName string
-	dead                   bool
-}
-
-func (p *runnerPane) fields() []field {
-	return []field{{"pane_id", &p.id}, {"pane_start_command", &p.command}, {"session_id", &p.sessionID}, {"session_name", &p.sessionName}, {"pane_dead", &p.dead}}
-}
-
-// runnerPanes finds agents' panes by the run in their start commands. No pane ID
-// is stored, so none can be taken for that of a later tmux server.
-func (a *app) runnerPanes() (map[string]runnerPane, error) {
-	all, err := list[runnerPane](a.tmux, "list-panes", "-a")
-	if errors.Is(err, errLostServer) {
-		err = nil
-	}
-	byRun := map[string]runnerPane{}
-	for _, p := range all {
-		if _, rest, ok := strings.Cut(p.command, " agent-process run "); ok && a.inScope(p.sessionID, p.sessionName) {
-			run, _, _ := strings.Cut(rest, " ")
-			byRun[run] = p
-		}
-	}
-	return byRun, err
-}
-
-// roster describes a team's agents, or those named.
-func (c *call) roster(s *store, names ...string) (agents []agent, err error) {
-	// A runner whose pane has just closed takes a moment to say so.
-	_, err = poll(c.ctx, time.Second, func() (settled bool, err error) {
-		var records []*agentRecord
-		err = s.view(c.ctx, func(t *team) error {
-			records = slices.DeleteFunc(slices.Clone(t.agents), func(g *agentRecord) bool { return names != nil && !slices.Contains(names, g.Name) })
-			agents = t.describe(records...)
-			return nil
-		})
-		if err != nil || len(records) == 0 {
-			return true, err
-		}
-		panes, err := c.runnerPanes()
-		settled = true
-		for i, g := range records {
-			p, ok := panes[g.Run]
-			agents[i].PaneID = p.id
-			if (!ok || p.dead) && g.live() && g.Status != agentStarting && g.Socket == strings.Join(c.tmux.socket, " ") {
-				settled = false
-			}
-		}
-		return settled, err
-	})
-	return agents, err
-}
-
-// describe is roster without the panes.
-func (t *team) describe(records ...*agentRecord) []agent {
-	pending, busy := map[string]int{}, map[string]bool{}
-	for _, k := range t.queue() {
-		pending[k.Agent]++
-	}
-	for _, k := range t.inProgress() {
-		busy[k.Agent] = true
-	}
-	agents := []agent{}
-	for _, g := range records {
-		shown := agent{Name: g.Name, Team: t.name, Role: g.Role, Metadata: g.Metadata, Status: g.Status, Detail: g.Detail,
-			Topics: append([]string{}, g.Topics...), Pending: pending[g.Name]}
-		if g.Metadata == nil {
-			shown.Metadata = map[string]string{}
-		}
-		if g.Status == agentIdle && busy[g.Name] {
-			shown.Status = agentBusy
-		}
-		agents = append(agents, shown)
-	}
-	return agents
 }

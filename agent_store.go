@@ -67,6 +67,9 @@ type team struct {
 	err           error // the first failure to read, which undoes everything
 }
 
+// An access is update, view or survey.
+type access func(context.Context, func(*team) error) error
+
 // update changes the team, and returns once the change is on disk. If change
 // fails, or the disk is full, nothing is changed. change may be called twice.
 func (s *store) update(ctx context.Context, change func(*team) error) error {

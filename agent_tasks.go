@@ -18,6 +18,25 @@ const (
 	taskCancelled  = "cancelled"
 )
 
+// A task is what a reply says of one.
+type task struct {
+	ID         string    `json:"id"`
+	Agent      string    `json:"agent"`
+	From       string    `json:"from"`
+	Prompt     string    `json:"prompt"`
+	Topic      string    `json:"topic"`
+	Priority   int       `json:"priority"`
+	Status     string    `json:"status"`
+	Response   string    `json:"response"`
+	Error      string    `json:"error"`
+	CreatedAt  time.Time `json:"createdAt,omitzero"`
+	StartedAt  time.Time `json:"startedAt,omitzero"`
+	FinishedAt time.Time `json:"finishedAt,omitzero"`
+	Note       string    `json:"note,omitzero"` // what holds it up, or what the reply left out
+}
+
+func (k *task) addNote(note string) { k.Note = strings.TrimPrefix(k.Note+"; "+note, "; ") }
+
 // A taskRecord is a task as it is stored.
 type taskRecord struct {
 	task
@@ -229,6 +248,29 @@ func (t *team) add(k *taskRecord) (err error) {
 		k.Begotten, sender.Root, t.agentsChanged = 1, k.ID, true
 	}
 	return nil
+}
+
+// give queues a copy of k for each agent named, and returns their IDs.
+func (t *team) give(k task, names ...string) (ids []string, err error) {
+	for i, name := range names {
+		g, err := t.agent(name)
+		if err != nil {
+			return nil, err
+		}
+		if !g.live() {
+			return nil, fmt.Errorf("the agent %s is dead (%s); load-state restarts it", name, clipTo(g.Detail, 300))
+		}
+		if slices.Contains(names[:i], name) {
+			continue
+		}
+		k.Agent = name
+		added := &taskRecord{task: k}
+		if err := t.add(added); err != nil {
+			return nil, err
+		}
+		ids = append(ids, added.ID)
+	}
+	return ids, nil
 }
 
 // charge counts k against the outside task that led to it.

@@ -33,40 +33,39 @@ func (s *store) watch(ctx context.Context, limit time.Duration, look func(*team)
 	}
 }
 
-// awaitTasks has begin choose or add some tasks, through s.view or s.update, and waits until each is finished
-// or cannot go on without a person.
-func (c *call) awaitTasks(s *store, timeout *float64, access func(context.Context, func(*team) error) error,
-	begin func(*team) ([]string, error)) (r taskReply, err error) {
+// awaitTasks has begin choose or add some tasks, through s.view or s.update, and
+// waits until each is finished or cannot go on without a person, or for limit.
+func (s *store) awaitTasks(ctx context.Context, limit time.Duration, by access, begin func(*team) ([]string, error)) (shown []task, timedOut bool, err error) {
 	var ids []string
-	err = access(c.ctx, func(t *team) (err error) {
+	err = by(ctx, func(t *team) (err error) {
 		if ids, err = begin(t); err != nil {
 			return err
 		}
 		return t.beginWait(ids)
 	})
 	if err != nil {
-		return r, err
+		return nil, false, err
 	}
 	if s.self != "" {
 		defer s.view(context.Background(), func(t *team) error { t.endWait(ids); return nil })
 	}
 
-	r.tasks, r.whole = make([]task, len(ids)), true
+	shown = make([]task, len(ids))
 	began, unblocked := time.Now(), time.Now()
-	done, err := s.watch(c.ctx, c.limit(timeout, 50), func(t *team) (bool, error) {
+	done, err := s.watch(ctx, limit, func(t *team) (bool, error) {
 		moving, blocked := false, false
 		stuck := map[string]*agentRecord{}
 		// With nobody blocked, one task that can move is enough to know, and a long wait stays cheap.
 		allWell := !slices.ContainsFunc(t.agents, func(g *agentRecord) bool { return g.Status == agentBlocked })
 		for i, id := range ids {
-			if r.tasks[i].ID != "" && r.tasks[i].finished() {
+			if shown[i].ID != "" && shown[i].finished() {
 				continue
 			}
 			tasks, err := t.tasks(id)
 			if err != nil {
 				return false, err
 			}
-			r.tasks[i] = tasks[0].task
+			shown[i] = tasks[0].task
 			g := t.obstacle(tasks[0], stuck)
 			blocked = blocked || g != nil && g.live()
 			if moving = moving || g == nil && !tasks[0].finished(); moving && allWell {
@@ -79,17 +78,14 @@ func (c *call) awaitTasks(s *store, timeout *float64, access func(context.Contex
 		}
 		return !moving && time.Since(began) > answerGrace || time.Since(unblocked) > blockedGrace, nil
 	})
-	if err == nil && slices.ContainsFunc(r.tasks, func(k task) bool { return k.Status != taskCompleted }) {
-		if r.exit = exitFailure; !done {
-			r.exit = exitTimeout
-		}
-		err = s.view(c.ctx, func(t *team) error {
+	if err == nil && slices.ContainsFunc(shown, func(k task) bool { return k.Status != taskCompleted }) {
+		err = s.view(ctx, func(t *team) error {
 			tasks, err := t.tasks(ids...)
-			r.tasks = t.explain(tasks...)
+			shown = t.explain(tasks...)
 			return err
 		})
 	}
-	return r, err
+	return shown, !done, err
 }
 
 // obstacle returns the blocked or dead agent that holds a task up, if any. known

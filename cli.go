@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -26,11 +25,8 @@ func runTool(opts *options, name string, words []string) error {
 		return err
 	}
 	line, err := parseCommandLine(t, opts, words)
-	if errors.Is(err, flag.ErrHelp) {
-		return help([]string{name})
-	}
 	if err != nil {
-		return usagef("%v; see tmux-mcp help %s", err, name)
+		return usagef("%w; see tmux-mcp help %s", err, name)
 	}
 	a := newApp(opts)
 	defer a.close()
@@ -46,11 +42,11 @@ func runTool(opts *options, name string, words []string) error {
 	ctx, stop := untilSignal()
 	defer stop()
 	c := a.newCall(ctx, t)
-	c.person = true
+	c.whole, c.shell = true, &shellUser{remark: remark}
 	if !line.json {
-		c.stream = stdout{stop}
+		c.shell.stream = stdout{stop}
 	}
-	c.ctx, c.interrupts = interruptible(ctx)
+	c.ctx, c.shell.interrupts = interruptible(ctx)
 	var answer reply
 	if line.follow {
 		err = follow(c, t, line, stdout{stop})
@@ -135,12 +131,9 @@ func follow(c *call, t *tool, line commandLine, out io.Writer) error {
 func attach(opts *options, words []string) error {
 	fs := opts.flags()
 	name := fs.String("t", "", "")
-	rest, err := parseAnywhere(fs, words)
-	if errors.Is(err, flag.ErrHelp) {
-		return help(nil)
-	}
-	if err != nil || len(rest) > 1 {
-		return usagef("usage: tmux-mcp attach [TARGET]")
+	rest, err := parseSubcommand(fs, words, 1)
+	if err != nil {
+		return err
 	}
 	a := newApp(opts)
 	defer a.close()
@@ -151,13 +144,13 @@ func attach(opts *options, words []string) error {
 // tmux it switches the client instead, and returns.
 func (a *app) attach(name string) error {
 	if name == "" {
-		sessions, err := a.sessions()
+		sessions, err := a.tmux.sessions()
 		if len(sessions) == 0 {
 			return cmp.Or(err, errors.New("there is no session to attach to; create-session makes one"))
 		}
 		name = slices.MaxFunc(sessions, func(a, b session) int { return a.activity - b.activity }).ID
 	}
-	t, err := a.resolve(name)
+	t, err := a.tmux.resolve(name)
 	if err != nil {
 		return err
 	}
@@ -165,7 +158,7 @@ func (a *app) attach(name string) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(all, a.isSelf) {
+	if slices.ContainsFunc(all, a.tmux.isSelf) {
 		_, err := a.invoke(context.Background(), "focus", targetArg{name})
 		return err
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -71,20 +70,6 @@ func parseCommandLine(t *tool, opts *options, words []string) (line commandLine,
 		return line, fmt.Errorf("unexpected argument %s (quote a text that has spaces)", clip(rest[0]))
 	}
 	return line, nil
-}
-
-// parseAnywhere is fs.Parse, but with flags also after the other words, which it returns.
-func parseAnywhere(fs *flag.FlagSet, words []string) (rest []string, err error) {
-	for len(words) > 0 {
-		if err := fs.Parse(words); err != nil {
-			return nil, err
-		}
-		if used := len(words) - fs.NArg(); fs.NArg() == 0 || used > 0 && words[used-1] == "--" {
-			return append(rest, fs.Args()...), nil
-		}
-		rest, words = append(rest, fs.Arg(0)), fs.Args()[1:]
-	}
-	return rest, nil
 }
 
 // encode turns the values given for a parameter into JSON.

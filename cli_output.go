@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -41,13 +42,6 @@ func remark(texts ...string) {
 			fmt.Fprintln(os.Stderr, "tmux-mcp:", text)
 		}
 	}
-}
-
-func failedIf(failed bool) exitStatus {
-	if failed {
-		return exitFailure
-	}
-	return 0
 }
 
 func printLines(text string) {
@@ -184,4 +178,24 @@ func alignColumns(table [][]string) string {
 		b.WriteString(strings.TrimRight(padded, " ") + "\n")
 	}
 	return b.String()
+}
+
+// A stdout calls gone when nobody reads it any more.
+type stdout struct{ gone func() }
+
+func (s stdout) Write(data []byte) (int, error) {
+	n, err := os.Stdout.Write(data)
+	if err != nil {
+		s.gone()
+	}
+	return n, err
+}
+
+// fail reports err to the person, and returns status unless err is bad usage.
+func fail(err error, status exitStatus) exitStatus {
+	fmt.Fprintln(os.Stderr, "Error:", err)
+	if errors.As(err, new(usageError)) {
+		return exitUsage
+	}
+	return status
 }

@@ -3,7 +3,13 @@ package main
 import (
 	"flag"
 	"fmt"
+	"go/ast"
+	"go/build"
+	"go/parser"
+	"go/token"
+	gotypes "go/types"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -52,4 +58,37 @@ func TestReferenceIsCurrent(t *testing.T) {
 	}
 	got, _ := os.ReadFile(path)
 	equal(t, path+" is stale; run go test -run TestReference -update", string(got), reference())
+}
+
+// layers are those of docs/architecture.md, from the bottom, as the prefixes of their files.
+var layers = []string{"jsonrpc tty text paths errors options turns waits", "tmux", "tracker", "agent", "tools", "mcp cli tui register", "main"}
+
+func TestCallsGoDownward(t *testing.T) {
+	t.Parallel()
+	layerOf := func(file string) int {
+		prefix, _, _ := strings.Cut(strings.TrimSuffix(file, ".go"), "_")
+		return slices.IndexFunc(layers, func(l string) bool { return slices.Contains(strings.Fields(l), prefix) })
+	}
+	dir, err := build.ImportDir(".", 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	positions := token.NewFileSet()
+	var files []*ast.File
+	for _, name := range dir.GoFiles {
+		f, err := parser.ParseFile(positions, name, nil, 0)
+		if err != nil || layerOf(name) < 0 {
+			t.Fatalf("%s is in no layer, or: %v", name, err)
+		}
+		files = append(files, f)
+	}
+	info := &gotypes.Info{Uses: map[*ast.Ident]gotypes.Object{}}
+	// Only our own names matter, so imports may go unresolved.
+	ours, _ := (&gotypes.Config{Error: func(error) {}}).Check("main", positions, files, info)
+	for use, used := range info.Uses {
+		from, to := positions.Position(use.Pos()), positions.Position(used.Pos())
+		if used.Pkg() == ours && layerOf(from.Filename) < layerOf(to.Filename) {
+			t.Errorf("%s uses %s, from %s above it", from, used.Name(), to.Filename)
+		}
+	}
 }

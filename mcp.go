@@ -218,7 +218,7 @@ func (s *server) method(c *call, r request, p params, modern bool) (result, erro
 	case m == "ping" && !modern:
 		return result{}, nil
 	case m == "tools/list":
-		s.app.announceTools()
+		s.app.teams.announceTools()
 		return s.listTools(), nil
 	case m == "tools/call":
 		return s.callTool(c, p)

@@ -26,7 +26,7 @@ var resourceTemplates = []resource{
 
 func listResources(c *call) (result, error) {
 	list := []resource{{URI: sessionsURI, Name: "tmux sessions", MimeType: "application/json"}}
-	panes, err := c.allPanes()
+	panes, err := c.tmux.allPanes()
 	for _, p := range panes {
 		// Without its %, which anything that decodes the URI would mangle.
 		list = append(list, resource{URI: "tmux://pane/" + p.ID[1:], Name: "Pane " + p.ID + " " + p.Target, MimeType: "text/plain"})
@@ -50,7 +50,7 @@ func readResource(c *call, uri string, modern bool) (r resource, tty string, err
 		answer, err = listSessions(c, listSessionsArgs{})
 	case isPane:
 		var p pane
-		if p, err = c.pane("%" + strings.TrimPrefix(paneID, "%")); err == nil {
+		if p, err = c.tmux.pane("%" + strings.TrimPrefix(paneID, "%")); err == nil {
 			tty = p.tty
 			answer, err = capturePane(c, captureArgs{paneArg: paneArg{p.ID}})
 		}

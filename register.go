@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -41,11 +40,9 @@ func register(opts *options, words []string) error {
 	fs.StringVar(&r.name, "name", "tmux", "")
 	fs.BoolVar(&r.global, "global", false, "")
 	force, print := fs.Bool("force", false, ""), fs.Bool("print", false, "")
-	switch rest, err := parseAnywhere(fs, words); {
-	case errors.Is(err, flag.ErrHelp):
-		return help(nil)
-	case err != nil || len(rest) > 0:
-		return usagef("%v; see tmux-mcp --help", cmp.Or(err, errors.New("register takes only flags")))
+	switch _, err := parseSubcommand(fs, words, 0); {
+	case err != nil:
+		return err
 	case !slices.Contains([]string{"claude", "codex", "gemini"}, r.client):
 		return usagef("unknown client %s; use claude, codex or gemini, or --print for any other", clip(r.client))
 	case !entryName().MatchString(r.name):

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto/rand"
 	"fmt"
 	"strconv"
 	"strings"
@@ -77,3 +78,32 @@ func harmless(text string) string {
 		return r
 	}, text)
 }
+
+// randomID returns n random lower-case letters and digits, n at most 26.
+func randomID(n int) string { return strings.ToLower(rand.Text()[:n]) }
+
+// report lays out terminal text under headers, which are pairs of a name and a
+// value. Those with no value are left out.
+func report(output string, headers ...string) string {
+	var b strings.Builder
+	for i := 0; i < len(headers); i += 2 {
+		if headers[i+1] != "" {
+			fmt.Fprintf(&b, "%s: %s\n", headers[i], headers[i+1])
+		}
+	}
+	return b.String() + "\n--- Output ---\n" + output
+}
+
+// squeeze drops the comments, blank lines and indentation of shell code.
+func squeeze(code string) string {
+	var kept []string
+	for l := range strings.Lines(code) {
+		if l = strings.TrimSpace(l); l != "" && l[0] != '#' {
+			kept = append(kept, l)
+		}
+	}
+	return strings.Join(kept, "\n")
+}
+
+// fill replaces placeholders, given in pairs with their values, in one pass.
+func fill(code string, pairs ...string) string { return strings.NewReplacer(pairs...).Replace(code) }

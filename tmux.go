@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log"
@@ -11,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -37,10 +37,14 @@ type tmux struct {
 	version atomic.Int32
 	dir     privateDir
 	pool    clientPool
+
+	scope     []string        // the sessions that can be seen, or nil for all
+	own       func(pane) bool // this process made it for itself, so no scope hides it
+	ancestors func() []int
 }
 
 func newTmux(opts *options) *tmux {
-	t := &tmux{mark: randomID(12)}
+	t := &tmux{mark: randomID(12), scope: opts.scope, own: func(pane) bool { return false }, ancestors: sync.OnceValue(ancestors)}
 	t.pool.turn = make(chan struct{}, 1)
 	if opts.socketPath != "" {
 		t.socket = []string{"-S", opts.socketPath}
@@ -221,6 +225,3 @@ func (t *tmux) attach(target string, readOnly bool) error {
 	t.close()
 	return syscall.Exec(c.Path, c.Args, c.Env)
 }
-
-// randomID returns n random lower-case letters and digits, n at most 26.
-func randomID(n int) string { return strings.ToLower(rand.Text()[:n]) }

@@ -8,15 +8,13 @@ import (
 	"strings"
 )
 
-// notFound says that a target, command or resource does not exist.
-type notFound string
-
-func (e notFound) Error() string { return string(e) }
-
 // inScope reports whether --scope lets a session be seen.
-func (a *app) inScope(id, name string) bool {
-	return a.opts.scope == nil || slices.ContainsFunc(a.opts.scope, func(s string) bool { return s == id || sameName(name, s) })
+func (t *tmux) inScope(id, name string) bool {
+	return t.scope == nil || slices.ContainsFunc(t.scope, func(s string) bool { return s == id || sameName(name, s) })
 }
+
+// nameRules are tried in turn: a name that tmux altered counts only if none matches as it stands.
+var nameRules = []func(stored, given string) bool{storedAs, sameName}
 
 // sameName reports whether tmux may have stored the name given as stored: it
 // turns . and : into _ in session names, and escapes some characters.
@@ -35,31 +33,31 @@ func storedAs(stored, given string) bool {
 
 // sessions and panes are how everything else learns of tmux's contents, so the
 // scope is enforced here.
-func (a *app) sessions() ([]session, error) {
-	all, err := list[session](a.tmux, "list-sessions")
-	return slices.DeleteFunc(all, func(s session) bool { return !a.inScope(s.ID, s.Name) }), err
+func (t *tmux) sessions() ([]session, error) {
+	all, err := list[session](t, "list-sessions")
+	return slices.DeleteFunc(all, func(s session) bool { return !t.inScope(s.ID, s.Name) }), err
 }
 
 // panes runs list-panes with args. A pane comes once for each session that holds it.
-func (a *app) panes(args ...string) ([]pane, error) {
-	all, err := list[pane](a.tmux, append(cmd{"list-panes"}, args...)...)
-	all = slices.DeleteFunc(all, func(p pane) bool { return !a.inScope(p.sessionID, p.sessionName) && !a.tracker.scratch.owns(p) })
+func (t *tmux) panes(args ...string) ([]pane, error) {
+	all, err := list[pane](t, append(cmd{"list-panes"}, args...)...)
+	all = slices.DeleteFunc(all, func(p pane) bool { return !t.inScope(p.sessionID, p.sessionName) && !t.own(p) })
 	for i := range all {
 		p := &all[i]
 		p.Target = p.sessionName + ":" + p.windowIndex + "." + p.index
 		p.Dead, p.ExitCode = p.death != "", exitCode(p.death)
-		p.Self = a.isSelf(*p)
+		p.Self = t.isSelf(*p)
 	}
 	return all, err
 }
 
 // isSelf reports whether this process, or its client, runs in p. Hosts drop
 // TMUX_PANE, so ancestry tells.
-func (a *app) isSelf(p pane) bool { return p.death == "" && slices.Contains(a.ancestors(), p.pid) }
+func (t *tmux) isSelf(p pane) bool { return p.death == "" && slices.Contains(t.ancestors(), p.pid) }
 
 // allPanes lists every pane once.
-func (a *app) allPanes() ([]pane, error) {
-	all, err := a.panes("-a")
+func (t *tmux) allPanes() ([]pane, error) {
+	all, err := t.panes("-a")
 	return distinct(all), err
 }
 
@@ -109,12 +107,12 @@ type target struct {
 }
 
 // pane returns the target's active pane.
-func (t target) pane() pane {
-	at := slices.IndexFunc(t.panes, func(p pane) bool { return p.Active && (t.kind != sessionKind || p.inActiveWindow()) })
-	return t.panes[max(at, 0)]
+func (g target) pane() pane {
+	at := slices.IndexFunc(g.panes, func(p pane) bool { return p.Active && (g.kind != sessionKind || p.inActiveWindow()) })
+	return g.panes[max(at, 0)]
 }
 
-func (t target) id() string { return t.panes[0].id(t.kind) }
+func (g target) id() string { return g.panes[0].id(g.kind) }
 
 // id returns the ID of p, its window or its session.
 func (p *pane) id(k kind) string {
@@ -129,34 +127,34 @@ func (p *pane) id(k kind) string {
 
 // resolve finds what an ID or a name means. tmux is never handed a name, because
 // it would match prefixes and patterns.
-func (a *app) resolve(name string) (target, error) {
-	found, err := a.candidates(name)
+func (t *tmux) resolve(name string) (target, error) {
+	found, err := t.candidates(name)
 	switch {
 	case err != nil:
 		return target{}, err
 	case len(found) == 0:
-		return target{}, a.noSuchTarget(name)
+		return target{}, t.noSuchTarget(name)
 	case len(found) > 1:
 		var ids []string
-		for _, t := range found {
-			ids = append(ids, t.id()+" ("+t.pane().Target+")")
+		for _, g := range found {
+			ids = append(ids, g.id()+" ("+g.pane().Target+")")
 		}
 		return target{}, fmt.Errorf("the target %s is ambiguous; use one of %s", clip(name), someOf(ids))
 	}
 	return found[0], nil
 }
 
-func (a *app) candidates(name string) (found []target, err error) {
+func (t *tmux) candidates(name string) (found []target, err error) {
 	if k := idKind(name); k != 0 {
-		panes, err := a.panesOf(k, name)
+		panes, err := t.panesOf(k, name)
 		if len(panes) > 0 {
 			found = []target{{k, distinct(panes)}}
 		}
 		return found, err
 	}
-	sessions, err := a.sessions()
+	sessions, err := t.sessions()
 	for _, m := range matchSessions(sessions, name) {
-		panes, err := a.panes("-s", "-t", m.id)
+		panes, err := t.panes("-s", "-t", m.id)
 		if err != nil {
 			return nil, err
 		}
@@ -166,14 +164,14 @@ func (a *app) candidates(name string) (found []target, err error) {
 }
 
 // panesOf lists the panes within an ID.
-func (a *app) panesOf(k kind, id string) ([]pane, error) {
+func (t *tmux) panesOf(k kind, id string) ([]pane, error) {
 	args := []string{"-t", id}
-	if a.opts.scope != nil { // tmux might pick a hidden session that shares the window
+	if t.scope != nil { // tmux might pick a hidden session that shares the window
 		args = []string{"-a", "-f", idFilter(id)}
 	} else if k == sessionKind {
 		args = append(args, "-s")
 	}
-	panes, err := a.panes(args...)
+	panes, err := t.panes(args...)
 	if errors.As(err, new(notFound)) {
 		return nil, nil
 	}
@@ -182,10 +180,9 @@ func (a *app) panesOf(k kind, id string) ([]pane, error) {
 
 type sessionMatch struct{ id, rest string }
 
-// matchSessions finds the sessions that name can begin with. A name that tmux
-// altered counts only if none matches as it stands.
+// matchSessions finds the sessions that name can begin with.
 func matchSessions(sessions []session, name string) (matches []sessionMatch) {
-	for _, same := range []func(stored, given string) bool{storedAs, sameName} {
+	for _, same := range nameRules {
 		for end := 1; end <= min(len(name), 1024); end++ {
 			if end < len(name) && name[end] != ':' {
 				continue
@@ -219,7 +216,7 @@ func matchWithin(panes []pane, name string) (found []target) {
 			if !is(p, name) {
 				continue
 			}
-			at := slices.IndexFunc(found, func(t target) bool { return t.id() == p.WindowID })
+			at := slices.IndexFunc(found, func(g target) bool { return g.id() == p.WindowID })
 			if at < 0 {
 				at, found = len(found), append(found, target{kind: windowKind})
 			}
@@ -233,8 +230,8 @@ func matchWithin(panes []pane, name string) (found []target) {
 }
 
 // noSuchTarget lists what does exist, beginning with the session named, if any.
-func (a *app) noSuchTarget(name string) error {
-	panes, err := a.allPanes()
+func (t *tmux) noSuchTarget(name string) error {
+	panes, err := t.allPanes()
 	if err != nil {
 		return err
 	}
@@ -254,17 +251,17 @@ func (a *app) noSuchTarget(name string) error {
 }
 
 // pane resolves a pane to read or arrange.
-func (a *app) pane(name string) (pane, error) {
-	t, err := a.resolve(name)
+func (t *tmux) pane(name string) (pane, error) {
+	g, err := t.resolve(name)
 	if err != nil {
 		return pane{}, err
 	}
-	return t.pane(), nil
+	return g.pane(), nil
 }
 
 // paneToType resolves a pane that is about to be typed into.
-func (a *app) paneToType(name string) (pane, error) {
-	p, err := a.pane(name)
+func (t *tmux) paneToType(name string) (pane, error) {
+	p, err := t.pane(name)
 	switch {
 	case p.Self:
 		err = fmt.Errorf("pane %s is the one that this client runs in, so it cannot be typed into; use another pane", p.ID)
@@ -275,31 +272,52 @@ func (a *app) paneToType(name string) (pane, error) {
 }
 
 // targetToKill resolves a target that is about to be killed.
-func (a *app) targetToKill(name string, want kind) (target, error) {
-	t, err := a.resolve(name)
+func (t *tmux) targetToKill(name string, want kind) (target, error) {
+	g, err := t.resolve(name)
 	if err != nil {
-		return t, err
+		return g, err
 	}
-	if t.kind != want {
-		return t, fmt.Errorf("%s is a %s, not a %s; name a %[3]s, or use kill-%[2]s", clip(name), t.kind, want)
+	if g.kind != want {
+		return g, fmt.Errorf("%s is a %s, not a %s; name a %[3]s, or use kill-%[2]s", clip(name), g.kind, want)
 	}
-	if at := slices.IndexFunc(t.panes, func(p pane) bool { return p.Self }); at >= 0 {
-		return t, fmt.Errorf("pane %s is the one that this client runs in, so %s %s cannot be killed", t.panes[at].ID, t.kind, t.id())
+	if at := slices.IndexFunc(g.panes, func(p pane) bool { return p.Self }); at >= 0 {
+		return g, fmt.Errorf("pane %s is the one that this client runs in, so %s %s cannot be killed", g.panes[at].ID, g.kind, g.id())
 	}
-	return t, nil
+	return g, nil
 }
 
 // withPaneID calls read with the ID of a pane. A pane ID that no scope can hide
 // needs no resolving, unless it proves to be wrong.
-func (a *app) withPaneID(name string, read func(id string) error) error {
-	if idKind(name) == paneKind && a.opts.scope == nil && (name[1] != '0' || name == "%0") {
+func (t *tmux) withPaneID(name string, read func(id string) error) error {
+	if idKind(name) == paneKind && t.scope == nil && (name[1] != '0' || name == "%0") {
 		if err := read(name); !errors.As(err, new(notFound)) && !errors.Is(err, errNoServer) {
 			return err
 		}
 	}
-	p, err := a.pane(name)
+	p, err := t.pane(name)
 	if err != nil {
 		return err
 	}
 	return read(p.ID)
+}
+
+// resolveOrAll resolves a target that, if absent, stands for every pane.
+func (t *tmux) resolveOrAll(name *string) (target, error) {
+	if name != nil {
+		return t.resolve(*name)
+	}
+	panes, err := t.allPanes()
+	return target{panes: panes}, err
+}
+
+// only returns the record with that ID from a list command.
+func only[T any, P fielded[T]](t *tmux, id string, command ...string) (found T, err error) {
+	all, err := list[T, P](t, append(command, "-f", idFilter(id))...)
+	if err == nil && len(all) == 0 {
+		err = notFound(id + " has gone")
+	}
+	if err != nil {
+		return found, err
+	}
+	return all[0], nil
 }

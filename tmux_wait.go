@@ -6,9 +6,6 @@ import (
 	"time"
 )
 
-// forever is a wait with no time limit.
-const forever = 100 * 365 * 24 * time.Hour
-
 // A watcher tells when to look at a pane again. Every wait, watch and
 // subscription is a loop of a look and a pause.
 type watcher struct {
@@ -29,7 +26,10 @@ var (
 	whilePoll  = []time.Duration{0, 0, 0, 1, 1, 2, 4, 8, 16, 32, 64, 125, 125, 250}
 )
 
-const floodPause = 20 * time.Millisecond
+const (
+	floodPause = 20 * time.Millisecond  // between looks at a pane that does not stop
+	settleTime = 100 * time.Millisecond // for which a prompt must stand to end a response
+)
 
 // newWatcher watches a pane's terminal, or with none just polls.
 func newWatcher(tty string) *watcher {
@@ -89,23 +89,5 @@ func poll(ctx context.Context, limit time.Duration, done func() (bool, error)) (
 		if err := w.pause(ctx, limit-w.quiet()); err != nil {
 			return false, err
 		}
-	}
-}
-
-// signalOnce leaves a signal in a channel of capacity 1.
-func signalOnce(ch chan<- struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
-	}
-}
-
-// sleep waits for d, or until ctx ends.
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
 	}
 }

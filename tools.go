@@ -1,15 +1,8 @@
 package main
 
 import (
-	"context"
-	"fmt"
-	"io"
-	"log"
-	"os"
 	"reflect"
-	"slices"
 	"sync"
-	"time"
 )
 
 // An effect is the most that a tool can do. It gives the MCP annotations, and
@@ -102,118 +95,33 @@ func tmuxTools() []*tool {
 	)
 }
 
-// An app is the state of this process, which all of its calls share.
-type app struct {
-	opts      *options
-	tmux      *tmux
-	tracker   *tracker
-	tools     []*tool
-	turns     turns
-	ancestors func() []int
-	typing    sync.RWMutex // shared by calls that have left text at a prompt
+func agentTools() []*tool {
+	return group("agents",
+		define("create-agent", starts, inTeam(createAgent), "researcher --role research --instructions 'Cite your sources.'",
+			"Start a long-running agent, Claude Code by default, in a tmux window. Returns once it is idle, blocked or dead."),
+		define("list-agents", reads, listAgents, "",
+			"List agents with their status: starting, idle, busy, blocked or dead. With no team, those of every team."),
+		define("kill-agent", destroys, inTeam(killAgent), "researcher",
+			"Stop an agent and cancel its unfinished tasks. Its history stays. Killing it again takes it off the team."),
+		define("send-prompt", types, inTeam(sendPrompt), "researcher 'Summarise NOTES.md'",
+			"Give an agent a task and wait for its response. If it comes back unfinished, go on with wait-for-tasks."),
+		define("broadcast", types, inTeam(broadcast), "'Report your progress'",
+			"Give several agents the same task, side by side, and wait for their responses."),
+		define("add-task", types, inTeam(addTask), "'Fix the failing test' --skill coder --priority 1",
+			"Queue a task and return at once. With no agent, the first idle one that has the skill takes it."),
+		define("wait-for-tasks", reads, inTeam(waitForTasks), "--timeout 600",
+			"Wait for tasks to finish and return their responses. A blocked agent ends the wait."),
+		define("list-tasks", reads, inTeam(listTasks), "--agent coder --last 5",
+			"List the queue and the history, oldest first. One ID in ids gives that task whole."),
+		define("cancel-task", destroys, inTeam(cancelTask), "hq3k9x2f0a",
+			"Cancel a task. A running one is interrupted."),
+		define("subscribe", changes, inTeam(subscribe), "coder findings",
+			"Have an agent get each message published to a topic, as a task."),
+		define("publish", types, inTeam(publish), "findings 'The leak is in cache.go'",
+			"Queue a message for every subscriber of a topic but the sender."),
+		define("save-state", changes, inTeam(saveState), "team.json",
+			"Write a team, or one agent, with its tasks to a JSON file."),
+		define("load-state", starts, loadState, "team.json",
+			"Restart the agents in a saved file, or with no path the team's dead ones, with their conversations."),
+	)
 }
-
-// newApp has no side effects: a client may start the server only to ask what it is.
-func newApp(opts *options) *app {
-	if opts.debug {
-		log.SetOutput(os.Stderr)
-	}
-	t := newTmux(opts)
-	return &app{opts: opts, tmux: t, tracker: newTracker(t), tools: toolTable(), ancestors: sync.OnceValue(ancestors)}
-}
-
-// close waits for cancelled calls to tidy their prompts, and removes what this
-// process made. A tmux that hangs must not keep it from exiting.
-func (a *app) close() {
-	closed := make(chan struct{})
-	go func() {
-		a.typing.Lock()
-		a.tracker.close()
-		close(closed)
-	}()
-	select {
-	case <-closed:
-	case <-time.After(800 * time.Millisecond):
-	}
-	a.tmux.close()
-}
-
-// offers says why the flags withhold a tool, if they do.
-func (a *app) offers(t *tool) error {
-	switch {
-	case a.opts.group != "all" && a.opts.group != t.group:
-		return fmt.Errorf("%s is not offered with --tools %s", t.name, a.opts.group)
-	case a.opts.readOnly && t.effect != reads:
-		return fmt.Errorf("%s is not offered with --read-only", t.name)
-	}
-	return nil
-}
-
-// tool is the only way to a tool that can be called.
-func (a *app) tool(name string) (*tool, error) {
-	at := slices.IndexFunc(a.tools, func(t *tool) bool { return t.name == name })
-	if at < 0 {
-		return nil, usagef("unknown tool %s; tools/list and tmux-mcp help name them all", clip(name))
-	}
-	return a.tools[at], a.offers(a.tools[at])
-}
-
-// invoke calls a tool with its arguments struct, for a front end written in Go.
-func (a *app) invoke(ctx context.Context, name string, args any) (reply, error) {
-	return a.invokeFor(ctx, false, name, args)
-}
-
-// invokeFor is invoke for a person, if so, whose replies are not capped.
-func (a *app) invokeFor(ctx context.Context, person bool, name string, args any) (reply, error) {
-	t, err := a.tool(name)
-	if err != nil {
-		return nil, err
-	}
-	c := a.newCall(ctx, t)
-	defer c.arrival.leave()
-	c.person = person
-	return t.run(c, args)
-}
-
-// A call is one use of a tool.
-type call struct {
-	*app
-	ctx     context.Context
-	arrival *turn // for a tool that types: its place among such calls
-
-	// For a person on the command line, replies are whole and waits have no
-	// default limit. A command's output goes to stream, if set, as it comes.
-	person     bool
-	stream     io.Writer
-	interrupts <-chan struct{}
-}
-
-// newCall must be called in order of arrival. t is nil for work that is no tool.
-func (a *app) newCall(ctx context.Context, t *tool) *call {
-	c := &call{app: a, ctx: ctx}
-	if t != nil && t.effect == types && t.group == "tmux" {
-		c.arrival = a.turns.join("arrival")
-	}
-	return c
-}
-
-// call checks the arguments and runs the tool.
-func (t *tool) call(c *call, given arguments) (reply, error) {
-	args, err := t.decode(given)
-	if err != nil {
-		return nil, usageError{err}
-	}
-	return t.run(c, args)
-}
-
-// limit returns how long to wait, given a timeout argument and its default.
-func (c *call) limit(timeout *float64, seconds float64) time.Duration {
-	if timeout != nil {
-		seconds = *timeout
-	} else if c.person && seconds > 0 {
-		return forever
-	}
-	return duration(seconds)
-}
-
-func duration(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }

@@ -3,52 +3,10 @@ package main
 import (
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"sort"
 	"strings"
-	"time"
 )
-
-// An agent is what a reply says of one.
-type agent struct {
-	Name     string            `json:"name"`
-	Team     string            `json:"team"`
-	Role     string            `json:"role"`
-	Metadata map[string]string `json:"metadata"`
-	Status   string            `json:"status"`
-	Detail   string            `json:"detail"`
-	PaneID   string            `json:"paneId"` // empty if its pane is not on this tmux server
-	Topics   []string          `json:"topics"`
-	Pending  int               `json:"pending"`
-}
-
-// A task is what a reply says of one.
-type task struct {
-	ID         string    `json:"id"`
-	Agent      string    `json:"agent"`
-	From       string    `json:"from"`
-	Prompt     string    `json:"prompt"`
-	Topic      string    `json:"topic"`
-	Priority   int       `json:"priority"`
-	Status     string    `json:"status"`
-	Response   string    `json:"response"`
-	Error      string    `json:"error"`
-	CreatedAt  time.Time `json:"createdAt,omitzero"`
-	StartedAt  time.Time `json:"startedAt,omitzero"`
-	FinishedAt time.Time `json:"finishedAt,omitzero"`
-	Note       string    `json:"note,omitzero"` // what holds it up, or what the reply left out
-}
-
-func (k *task) addNote(note string) { k.Note = strings.TrimPrefix(k.Note+"; "+note, "; ") }
-
-// saved is the reply of save-state.
-type saved struct {
-	Path   string `json:"path"`
-	Team   string `json:"team"`
-	Agents int    `json:"agents"`
-	Tasks  int    `json:"tasks"`
-}
 
 // An agentReply is the reply of every tool that returns agents.
 type agentReply struct {
@@ -107,7 +65,7 @@ func fitRecords[T any](records []T, size int, cut func(record T, n int) T) []T {
 
 // fitTasks caps a reply for an assistant. Tasks that it did not name may be left out, oldest first.
 func (c *call) fitTasks(r taskReply, size int, mayDrop bool) taskReply {
-	if c.person {
+	if c.whole {
 		return r
 	}
 	const dropped = "earlier tasks were left out: list-tasks finds them by agent, status, topic or ids, or with last"
@@ -144,7 +102,7 @@ func (k task) cut(n int) task {
 
 // fitAgents caps a reply for an assistant.
 func (c *call) fitAgents(r agentReply) agentReply {
-	if c.person {
+	if c.whole {
 		return r
 	}
 	r.agents = fitRecords(r.agents, replyCap, func(g agent, n int) agent {
@@ -161,62 +119,4 @@ func (c *call) fitAgents(r agentReply) agentReply {
 		return g
 	})
 	return r
-}
-
-func (r agentReply) print() {
-	type row struct {
-		Name     string `json:"name"`
-		Team     string `json:"team"`
-		Role     string `json:"role,omitzero"`
-		Status   string `json:"status"`
-		Pane     string `json:"pane"`
-		Pending  int    `json:"pending"`
-		Topics   string `json:"topics,omitzero"`
-		Metadata string `json:"metadata,omitzero"`
-		Detail   string `json:"detail,omitzero"`
-	}
-	var rows []row
-	for _, g := range r.agents {
-		var pairs []string
-		for _, key := range slices.Sorted(maps.Keys(g.Metadata)) {
-			pairs = append(pairs, key+"="+g.Metadata[key])
-		}
-		rows = append(rows, row{g.Name, g.Team, g.Role, g.Status, g.PaneID, g.Pending, strings.Join(g.Topics, ","), strings.Join(pairs, ","), g.Detail})
-	}
-	printTable(reflect.ValueOf(rows))
-}
-
-// print shows responses to one who waited for them, and otherwise a table.
-func (r taskReply) print() {
-	type row struct {
-		ID       string `json:"id"`
-		Agent    string `json:"agent"`
-		From     string `json:"from"`
-		Status   string `json:"status"`
-		Priority int    `json:"priority,omitzero"`
-		Topic    string `json:"topic,omitzero"`
-		Created  string `json:"created"`
-		Prompt   string `json:"prompt"`
-		Response string `json:"response,omitzero"`
-		Problem  string `json:"problem,omitzero"`
-	}
-	var rows []row
-	for _, k := range r.tasks {
-		if !r.whole {
-			rows = append(rows, row{k.ID, k.Agent, k.From, k.Status, k.Priority, k.Topic, k.CreatedAt.Local().Format(time.DateTime),
-				clipTo(k.Prompt, 50), clipTo(k.Response, 50), clipTo(k.Error+k.Note, 100)})
-			continue
-		}
-		if !r.single {
-			fmt.Printf("== %s %s: %s ==\n", k.ID, harmless(k.Agent), k.Status)
-		}
-		if r.prompts {
-			fmt.Printf("%s\n--- Response ---\n", harmless(k.Prompt))
-		}
-		printLines(harmless(k.Response))
-		if k.Status != taskCompleted {
-			remark(harmless(strings.TrimSuffix(fmt.Sprintf("the task %s is %s: %s", k.ID, k.Status, k.Error+k.Note), ": ")))
-		}
-	}
-	printTable(reflect.ValueOf(rows))
 }

@@ -44,12 +44,15 @@ func executeCommand(c *call, a executeArgs) (reply, error) {
 	ctx, cancel := context.WithTimeout(c.ctx, startLimit)
 	defer cancel()
 	j := newJob(a.Command)
-	j.stream, j.out.eager = c.stream, c.stream != nil && isTerminal(os.Stdout)
+	if c.shell != nil && c.shell.stream != nil {
+		j.stream, j.out.eager = c.shell.stream, isTerminal(os.Stdout)
+	}
 	if a.PaneID == nil {
-		err = c.startInScratch(ctx, j, a.Command, a.Directory)
+		c.arrival.leave()
+		err = c.tracker.startInScratch(ctx, j, a.Command, a.Directory)
 	} else {
 		var run *turn
-		run, err = c.startInPane(ctx, j, a.Command, *a.PaneID)
+		run, err = c.tracker.startInPane(ctx, j, a.Command, *a.PaneID, c.arrival)
 		defer run.leave() // the next command waits for this call, and no longer
 	}
 	if err == context.DeadlineExceeded {

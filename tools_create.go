@@ -3,8 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"os"
-	"slices"
 	"strings"
 )
 
@@ -14,49 +12,6 @@ type startArgs struct {
 	Command   string `json:"command" help:"Run this, not a shell"`
 }
 
-// spawn runs create, a tmux command that makes a pane, and returns that pane. It
-// runs argv in dir, or with no argv a shell.
-func (a *app) spawn(create cmd, dir string, argv ...string) (pane, error) {
-	where := cmd{"-c", literal(dir)}
-	create = append(append(create, "-d", "-P", "-F", a.tmux.format(new(pane).fields())), where...)
-	if create[0] == "new-session" && os.Getenv("SSH_AUTH_SOCK")+os.Getenv("DISPLAY") == "" {
-		create = append(create, "-E") // or tmux would take from the session what our thin environment lacks
-	}
-	if argv != nil {
-		// The pane must be told to remain before its command can end, so something else holds it until then.
-		create = append(create, "--", "sleep", "10")
-	}
-	cmds := []cmd{create}
-	if create[0] == "new-session" { // with no target, these mean the newest session
-		cmds = append(cmds, cmd{"if-shell", "-F", "#{m/r:^(1|on|keep),#{destroy-unattached}}", "set-option destroy-unattached off"})
-	}
-	out, err := a.tmux.create(cmds...)
-	if err != nil {
-		return pane{}, err
-	}
-	made := scan[pane](a.tmux, out[0])
-	if len(made) == 0 {
-		return pane{}, errLostServer
-	}
-	p := made[0]
-	if argv == nil {
-		return p, nil
-	}
-	return a.respawn(p, slices.Concat(where, cmd{"--"}, argv), cmd{"set-option", "-p", "-t", p.ID, "remain-on-exit", "on"})
-}
-
-// respawn runs first, then respawn-pane with args, on a pane that we have just made.
-func (a *app) respawn(p pane, args cmd, first ...cmd) (pane, error) {
-	out, err := a.tmux.run(append(first, append(cmd{"respawn-pane", "-k", "-t", p.ID}, args...),
-		cmd{"display-message", "-p", "-t", p.ID, "#{pane_pid} #{pane_tty}"})...)
-	if err != nil {
-		a.tmux.run(cmd{"kill-pane", "-t", p.ID})
-		return p, err
-	}
-	fmt.Sscan(out[len(out)-1], &p.pid, &p.tty)
-	return p, nil
-}
-
 // start is spawn for a tool's arguments.
 func (a *app) start(create cmd, args startArgs) (pane, error) {
 	dir, err := directory(args.Directory)
@@ -64,12 +19,12 @@ func (a *app) start(create cmd, args startArgs) (pane, error) {
 		return pane{}, err
 	}
 	if args.Command == "" {
-		return a.spawn(create, dir)
+		return a.tmux.spawn(create, dir)
 	}
 	if len(args.Command) > 100_000 { // it becomes one argument of the shell, which Linux limits to 128 KiB
 		return pane{}, usagef("command is over the limit of 100,000 bytes for a new pane; use execute-command")
 	}
-	return a.spawn(create, dir, "/bin/sh", "-c", squeeze(holdScript), args.Command)
+	return a.tmux.spawn(create, dir, "/bin/sh", "-c", squeeze(holdScript), args.Command)
 }
 
 // holdScript runs a new pane's command, $0, as tmux would. tmux stops reading a
@@ -89,17 +44,9 @@ const holdScript = `
 	exit $code
 `
 
-// checkName refuses names that some versions of tmux mangle or that would clog the status line.
-func checkName(name string) error {
-	if len(name) > 1000 {
-		return usagef("name is over the limit of 1,000 bytes")
-	}
-	return nil
-}
-
 // checkSessionName also keeps a session from being made, or renamed, out of sight.
 func (a *app) checkSessionName(id, name string) error {
-	if !a.inScope(id, name) {
+	if !a.tmux.inScope(id, name) {
 		return fmt.Errorf("a session named %s would be outside the scope, which is %s", clip(name), someOf(a.opts.scope))
 	}
 	return checkName(name)
@@ -133,7 +80,7 @@ type createWindowArgs struct {
 }
 
 func createWindow(c *call, a createWindowArgs) (reply, error) {
-	in, err := c.pane(a.SessionID)
+	in, err := c.tmux.pane(a.SessionID)
 	if err := cmp.Or(err, checkName(a.Name)); err != nil {
 		return nil, err
 	}
@@ -165,7 +112,7 @@ type splitArgs struct {
 }
 
 func splitPane(c *call, a splitArgs) (reply, error) {
-	old, err := c.pane(a.PaneID)
+	old, err := c.tmux.pane(a.PaneID)
 	if err != nil {
 		return nil, err
 	}
@@ -177,7 +124,7 @@ func splitPane(c *call, a splitArgs) (reply, error) {
 		a.Directory = old.Directory
 	}
 	p, err := c.start(split, a.startArgs)
-	c.keepZoom(old)
+	c.tmux.keepZoom(old)
 	if err != nil {
 		return nil, err
 	}
@@ -189,7 +136,7 @@ func killWindow(c *call, a windowArg) (reply, error)   { return c.kill(a.WindowI
 func killPane(c *call, a paneArg) (reply, error)       { return c.kill(a.PaneID, paneKind) }
 
 func (c *call) kill(name string, k kind) (reply, error) {
-	t, err := c.targetToKill(name, k)
+	t, err := c.tmux.targetToKill(name, k)
 	if err != nil {
 		return nil, err
 	}
@@ -197,7 +144,7 @@ func (c *call) kill(name string, k kind) (reply, error) {
 		return nil, err
 	}
 	if k == paneKind && !t.pane().Active {
-		c.keepZoom(t.pane())
+		c.tmux.keepZoom(t.pane())
 	}
 	return message{Message: strings.ToUpper(k.String()[:1]) + k.String()[1:] + " " + t.id() + " has been killed"}, nil
 }

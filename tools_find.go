@@ -20,7 +20,7 @@ func capturePane(c *call, a captureArgs) (reply, error) {
 		n = *a.Lines
 	}
 	var lines []string
-	err := c.withPaneID(a.PaneID, func(id string) (err error) {
+	err := c.tmux.withPaneID(a.PaneID, func(id string) (err error) {
 		lines, err = c.tmux.lastLines(id, n, a.Colors)
 		return err
 	})
@@ -75,7 +75,7 @@ func findText(c *call, a findArgs) (reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := c.resolveOrAll(a.Target)
+	t, err := c.tmux.resolveOrAll(a.Target)
 	if err != nil {
 		return nil, err
 	}
@@ -107,9 +107,9 @@ func findText(c *call, a findArgs) (reply, error) {
 
 // add searches one pane's lines.
 func (s *search) add(c *call, p pane, lines []string, re *regexp.Regexp, a findArgs) {
-	full := func() bool { return !c.person && s.size > replyCap-600 }
+	full := func() bool { return !c.whole && s.size > replyCap-600 }
 	keep := func(i int, text string, context bool) bool {
-		if !c.person {
+		if !c.whole {
 			text = around(text, re)
 		}
 		h := hit{p.ID, p.Target, i + 1, strings.Clone(text), context}

@@ -17,11 +17,8 @@ type sendKeysArgs struct {
 	Timeout *float64 `json:"timeout" help:"Seconds for waitFor. Default 30; 0 returns at once"`
 }
 
-// With no waitFor, a response is over once a prompt has stood for settleTime, or after settleLimit.
-const (
-	settleTime  = 100 * time.Millisecond
-	settleLimit = 500 * time.Millisecond
-)
+// settleLimit is the longest wait for a response that no waitFor describes.
+const settleLimit = 500 * time.Millisecond
 
 func sendKeys(c *call, a sendKeysArgs) (reply, error) {
 	re, err := compile("waitFor", a.WaitFor)
@@ -37,7 +34,7 @@ func sendKeys(c *call, a sendKeysArgs) (reply, error) {
 	if _, err := keystrokes(a.Text, a.Keys, false); err != nil {
 		return nil, err
 	}
-	p, err := c.paneToType(a.PaneID)
+	p, err := c.tmux.paneToType(a.PaneID)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +69,7 @@ func sendKeys(c *call, a sendKeysArgs) (reply, error) {
 // typeInto types in the pane's turn, and returns a wait for the response.
 func (c *call) typeInto(p pane, text string, keys []string) (*wait, error) {
 	var keyboard *turn
-	err := c.inOrder(func() { keyboard = c.turns.join("keys" + p.ID) })
+	err := c.arrival.pass(c.ctx, func() { keyboard = c.tracker.turns.join("keys" + p.ID) })
 	defer keyboard.leave()
 	if err != nil {
 		return nil, err

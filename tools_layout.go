@@ -9,25 +9,6 @@ import (
 	"strings"
 )
 
-// keepZoom zooms again each window that was zoomed when its pane was resolved.
-// tmux unzooms for any change of layout, even one that fails.
-func (a *app) keepZoom(panes ...pane) {
-	for _, p := range panes {
-		if p.inZoomedWindow() {
-			a.tmux.run(setZoom(p.WindowID, true))
-		}
-	}
-}
-
-// setZoom exists because tmux can only toggle.
-func setZoom(id string, on bool) cmd {
-	differs := "#{window_zoomed_flag}"
-	if on {
-		differs = "#{?window_zoomed_flag,0,1}"
-	}
-	return cmd{"if-shell", "-F", "-t", id, differs, encode(cmd{"resize-pane", "-Z", "-t", id})}
-}
-
 var layoutNames = []string{"even-horizontal", "even-vertical", "main-horizontal", "main-vertical", "tiled"}
 
 type layoutArgs struct {
@@ -36,7 +17,7 @@ type layoutArgs struct {
 }
 
 func selectLayout(c *call, a layoutArgs) (reply, error) {
-	p, err := c.pane(a.WindowID)
+	p, err := c.tmux.pane(a.WindowID)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +29,7 @@ func selectLayout(c *call, a layoutArgs) (reply, error) {
 		return nil, usagef("unknown layout %s; use %s, or a string as #{window_layout} gives it", clip(a.Layout), strings.Join(names, ", "))
 	}
 	_, err = c.tmux.run(cmd{"select-layout", "-t", p.WindowID, a.Layout})
-	c.keepZoom(p)
+	c.tmux.keepZoom(p)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +68,7 @@ func resizePane(c *call, a resizeArgs) (reply, error) {
 	if a.Width == 0 && a.Height == 0 && a.Zoom == nil {
 		return nil, usagef("resize-pane needs width, height or zoom")
 	}
-	p, err := c.pane(a.PaneID)
+	p, err := c.tmux.pane(a.PaneID)
 	if err != nil {
 		return nil, err
 	}
@@ -120,10 +101,10 @@ type moveArgs struct {
 }
 
 func movePane(c *call, a moveArgs) (reply, error) {
-	p, err := c.pane(a.PaneID)
+	p, err := c.tmux.pane(a.PaneID)
 	var to pane
 	if err == nil && a.To != nil {
-		to, err = c.pane(*a.To)
+		to, err = c.tmux.pane(*a.To)
 	}
 	var move cmd
 	switch {
@@ -151,8 +132,8 @@ func movePane(c *call, a moveArgs) (reply, error) {
 		cmds = append(cmds, cmd{"select-pane", "-t", p.ID}) // it has not left the window, so it keeps the focus
 	}
 	_, err = c.tmux.run(cmds...)
-	if c.keepZoom(to); !p.Active || err != nil {
-		c.keepZoom(p)
+	if c.tmux.keepZoom(to); !p.Active || err != nil {
+		c.tmux.keepZoom(p)
 	}
 	if err != nil {
 		return nil, err
@@ -170,7 +151,7 @@ type renameArgs struct {
 }
 
 func rename(c *call, a renameArgs) (reply, error) {
-	t, err := c.resolve(a.Target)
+	t, err := c.tmux.resolve(a.Target)
 	if err := cmp.Or(err, checkName(a.Name)); err != nil {
 		return nil, err
 	}
@@ -200,7 +181,7 @@ func (v *viewer) fields() []field {
 }
 
 func focus(c *call, a targetArg) (reply, error) {
-	t, err := c.resolve(a.Target)
+	t, err := c.tmux.resolve(a.Target)
 	if err != nil {
 		return nil, err
 	}

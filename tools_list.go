@@ -9,7 +9,7 @@ type listSessionsArgs struct {
 }
 
 func listSessions(c *call, a listSessionsArgs) (reply, error) {
-	sessions, err := c.sessions()
+	sessions, err := c.tmux.sessions()
 	if err != nil || !a.Detail {
 		return recordOf(sessions), err
 	}
@@ -17,7 +17,7 @@ func listSessions(c *call, a listSessionsArgs) (reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	panes, err := c.panes("-a")
+	panes, err := c.tmux.panes("-a")
 	type link struct{ session, window string }
 	inWindow := map[link][]pane{}
 	for _, p := range panes {
@@ -39,8 +39,8 @@ type findSessionArgs struct {
 }
 
 func findSession(c *call, a findSessionArgs) (reply, error) {
-	sessions, err := c.sessions()
-	for _, same := range []func(stored, given string) bool{storedAs, sameName} {
+	sessions, err := c.tmux.sessions()
+	for _, same := range nameRules {
 		if at := slices.IndexFunc(sessions, func(s session) bool { return same(s.Name, a.Name) }); at >= 0 {
 			return recordOf(sessions[at]), nil
 		}
@@ -61,7 +61,7 @@ type paneArg struct {
 }
 
 func listWindows(c *call, a sessionArg) (reply, error) {
-	p, err := c.pane(a.SessionID)
+	p, err := c.tmux.pane(a.SessionID)
 	if err != nil {
 		return nil, err
 	}
@@ -74,20 +74,11 @@ type listPanesArgs struct {
 }
 
 func listPanes(c *call, a listPanesArgs) (reply, error) {
-	t, err := c.resolveOrAll(a.WindowID)
+	t, err := c.tmux.resolveOrAll(a.WindowID)
 	if err == nil && t.kind == paneKind {
-		t, err = c.resolve(t.pane().WindowID)
+		t, err = c.tmux.resolve(t.pane().WindowID)
 	}
 	return recordOf(t.panes), err
-}
-
-// resolveOrAll resolves a target that, if absent, stands for every pane.
-func (a *app) resolveOrAll(name *string) (target, error) {
-	if name != nil {
-		return a.resolve(*name)
-	}
-	panes, err := a.allPanes()
-	return target{panes: panes}, err
 }
 
 // describe returns the record, after words, of what an ID names.
@@ -100,18 +91,6 @@ func (a *app) describe(words, id string) (reply, error) {
 		w, err := only[window](a.tmux, id, "list-windows", "-a")
 		return record[window]{words, w}, err
 	}
-	p, err := a.pane(id)
+	p, err := a.tmux.pane(id)
 	return record[pane]{words, p}, err
-}
-
-// only returns the record with that ID from a list command.
-func only[T any, P fielded[T]](t *tmux, id string, command ...string) (found T, err error) {
-	all, err := list[T, P](t, append(command, "-f", idFilter(id))...)
-	if err == nil && len(all) == 0 {
-		err = notFound(id + " has gone")
-	}
-	if err != nil {
-		return found, err
-	}
-	return all[0], nil
 }

@@ -46,18 +46,6 @@ func (e excerpt) text() string {
 	return e.Output
 }
 
-// report lays out terminal text under headers, which are pairs of a name and a
-// value. Those with no value are left out.
-func report(output string, headers ...string) string {
-	var b strings.Builder
-	for i := 0; i < len(headers); i += 2 {
-		if headers[i+1] != "" {
-			fmt.Fprintf(&b, "%s: %s\n", headers[i], headers[i+1])
-		}
-	}
-	return b.String() + "\n--- Output ---\n" + output
-}
-
 // number formats a header's value that may be absent.
 func number(n *int) string {
 	if n == nil {
@@ -69,7 +57,7 @@ func number(n *int) string {
 // lastOf caps text at size bytes for an assistant. It keeps the end, under a line
 // that says what was left out and how to get it.
 func (c *call) lastOf(text string, size int, how string) string {
-	if c.person || len(text) <= size {
+	if c.whole || len(text) <= size {
 		return text
 	}
 	kept := tail(text, size-len(how)-64)

@@ -62,7 +62,7 @@ func (c *call) newWait(p pane, from string) (*wait, error) {
 
 // waitAt is newWait for a target.
 func (c *call) waitAt(name, from string) (*wait, error) {
-	p, err := c.pane(name)
+	p, err := c.tmux.pane(name)
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,10 @@ const (
 
 // The tracker holds this process's commands and their results.
 type tracker struct {
+	tmux    *tmux
 	scratch scratchPool
+	turns   turns        // for each pane: "run"+ID for commands, and "keys"+ID for its keyboard
+	typing  sync.RWMutex // shared by calls that have left text at a prompt
 
 	mu     sync.Mutex // guards the rest
 	jobs   map[string]*job
@@ -41,78 +44,82 @@ type paneMemory struct {
 }
 
 func newTracker(t *tmux) *tracker {
-	return &tracker{scratch: scratchPool{tmux: t}, jobs: map[string]*job{}, memory: map[paneKey]paneMemory{}}
+	tr := &tracker{tmux: t, scratch: scratchPool{tmux: t}, jobs: map[string]*job{}, memory: map[paneKey]paneMemory{}}
+	t.own = tr.scratch.owns
+	return tr
 }
 
 func commandURI(id string) string { return "tmux://command/" + id + "/result" }
 
-func (t *tracker) add(j *job) {
-	t.mu.Lock()
-	t.jobs[j.id], t.order = j, append(t.order, j)
-	t.mu.Unlock()
-	t.trim()
+func (tr *tracker) add(j *job) {
+	tr.mu.Lock()
+	tr.jobs[j.id], tr.order = j, append(tr.order, j)
+	tr.mu.Unlock()
+	tr.trim()
 }
 
 // trim forgets the oldest finished commands until the rest are within the limits.
-func (t *tracker) trim() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (tr *tracker) trim() {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
 	var size int64
-	for _, j := range t.order {
+	for _, j := range tr.order {
 		size += j.size.Load()
 	}
-	t.order = slices.DeleteFunc(t.order, func(j *job) bool {
-		if size <= maxKeptBytes && len(t.jobs) <= maxKeptJobs || !isClosed(j.done) {
+	tr.order = slices.DeleteFunc(tr.order, func(j *job) bool {
+		if size <= maxKeptBytes && len(tr.jobs) <= maxKeptJobs || !isClosed(j.done) {
 			return false
 		}
 		size -= j.size.Load()
-		delete(t.jobs, j.id)
+		delete(tr.jobs, j.id)
 		return true
 	})
 }
 
-func (t *tracker) get(id string) (*job, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if j := t.jobs[id]; j != nil {
+func (tr *tracker) get(id string) (*job, error) {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	if j := tr.jobs[id]; j != nil {
 		return j, nil
 	}
 	return nil, notFound("Command not found: " + clipTo(id, 60) + ". A result lasts until this server exits, or until newer ones crowd it out")
 }
 
-func (t *tracker) all() []*job {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return slices.Clone(t.order)
+func (tr *tracker) all() []*job {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	return slices.Clone(tr.order)
 }
 
-func (t *tracker) recall(p pane) paneMemory {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.memory[p.key()]
+func (tr *tracker) recall(p pane) paneMemory {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	return tr.memory[p.key()]
 }
 
-func (t *tracker) isPending(p pane) bool { return t.recall(p).pending != nil }
+func (tr *tracker) isPending(p pane) bool { return tr.recall(p).pending != nil }
 
-func (t *tracker) remember(p pane, change func(*paneMemory)) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	m, known := t.memory[p.key()]
-	if !known && len(t.memory)%256 == 255 {
-		for key, m := range t.memory {
+func (tr *tracker) remember(p pane, change func(*paneMemory)) {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	m, known := tr.memory[p.key()]
+	if !known && len(tr.memory)%256 == 255 {
+		for key, m := range tr.memory {
 			if m.pending == nil && !alive(key.pid) {
-				delete(t.memory, key)
+				delete(tr.memory, key)
 			}
 		}
 	}
 	change(&m)
-	t.memory[p.key()] = m
+	tr.memory[p.key()] = m
 }
 
-// close lets go of the commands that still run, and closes idle scratch panes.
-func (t *tracker) close() {
-	t.scratch.close(t.isPending)
-	for _, j := range t.all() {
+// close waits for cancelled calls to tidy their prompts, closes idle scratch
+// panes, and lets go of the commands that still run.
+func (tr *tracker) close() {
+	tr.typing.Lock()
+	tr.scratch.close(tr.isPending)
+	for _, j := range tr.all() {
 		j.letGo()
 	}
 }

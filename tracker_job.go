@@ -52,8 +52,8 @@ const (
 )
 
 // track reads the command's output until it ends, and then calls release.
-func (j *job) track(a *app, release func()) {
-	code, note := j.readToEnd(a)
+func (j *job) track(tr *tracker, release func()) {
+	code, note := j.readToEnd(tr)
 	tap, tty := j.tap, j.tty
 	tap.interrupt()
 	j.mu.Lock()
@@ -70,7 +70,7 @@ func (j *job) track(a *app, release func()) {
 	if j.stream != nil {
 		j.stream.Write(rest)
 	}
-	a.tracker.remember(j.pane, func(m *paneMemory) {
+	tr.remember(j.pane, func(m *paneMemory) {
 		if m.pending, m.ended, m.lastLine = nil, time.Now(), last; code != nil {
 			m.status = *code
 		}
@@ -79,13 +79,13 @@ func (j *job) track(a *app, release func()) {
 	close(j.done)
 	tap.close() // the result need not wait for this, but the next command must
 	tty.close()
-	a.tracker.trim()
+	tr.trim()
 }
 
 // readToEnd waits for the shell's end mark, and watches for the ways in which
 // that never comes.
-func (j *job) readToEnd(a *app) (code *int, note string) {
-	record := func(data []byte) { j.record(a, data) }
+func (j *job) readToEnd(tr *tracker) (code *int, note string) {
+	record := func(data []byte) { j.record(tr, data) }
 	for quiet := 1; ; quiet++ {
 		status, err := j.tap.until(j.marks.end(), time.Now().Add(250*time.Millisecond), record)
 		j.mu.Lock()
@@ -107,12 +107,12 @@ func (j *job) readToEnd(a *app) (code *int, note string) {
 		case j.leaves != nil:
 			return j.leaves, ""
 		case !alive(j.at.pid) || j.tty.hungUp():
-			return j.lastStatus(a), noteNoShell
+			return j.lastStatus(tr), noteNoShell
 		case !errors.Is(err, os.ErrDeadlineExceeded):
-			return j.awaitPromptBlind(a)
+			return j.awaitPromptBlind(tr)
 		case silent > time.Second && quiet%4 == 0:
 			// The shell was replaced, or lost the hook that reports an interrupt.
-			if now, _ := a.inspect(j.pane, j.tty, false); now.ready && now.pid == j.at.pid && now.left == j.at.left && now.left != "" {
+			if now, _ := tr.inspect(j.pane, j.tty, false); now.ready && now.pid == j.at.pid && now.left == j.at.left && now.left != "" {
 				if status, err := j.tap.until(j.marks.end(), time.Now().Add(250*time.Millisecond), record); err == nil {
 					return exitCode(status), ""
 				}
@@ -123,11 +123,11 @@ func (j *job) readToEnd(a *app) (code *int, note string) {
 }
 
 // awaitPromptBlind waits for the end of a command whose output we can no longer read.
-func (j *job) awaitPromptBlind(a *app) (code *int, note string) {
+func (j *job) awaitPromptBlind(tr *tracker) (code *int, note string) {
 	poll(context.Background(), forever, func() (bool, error) {
-		now, err := a.inspect(j.pane, j.tty, false)
+		now, err := tr.inspect(j.pane, j.tty, false)
 		if errors.As(err, new(notFound)) || !alive(j.at.pid) {
-			code, note = j.lastStatus(a), noteNoShell
+			code, note = j.lastStatus(tr), noteNoShell
 			return true, nil
 		}
 		j.mu.Lock()
@@ -139,9 +139,9 @@ func (j *job) awaitPromptBlind(a *app) (code *int, note string) {
 }
 
 // lastStatus returns the exit status of a pane that remains after its death.
-func (j *job) lastStatus(a *app) (code *int) {
+func (j *job) lastStatus(tr *tracker) (code *int) {
 	poll(context.Background(), 200*time.Millisecond, func() (bool, error) {
-		v, err := a.tmux.look(j.pane, 0)
+		v, err := tr.tmux.look(j.pane, 0)
 		if err == nil {
 			code = exitCode(v.death)
 		}
@@ -150,7 +150,7 @@ func (j *job) lastStatus(a *app) (code *int) {
 	return code
 }
 
-func (j *job) record(a *app, data []byte) {
+func (j *job) record(tr *tracker, data []byte) {
 	j.mu.Lock()
 	j.out.write(data)
 	j.preview = "" // it may be among data now
@@ -162,7 +162,7 @@ func (j *job) record(a *app, data []byte) {
 		j.stream.Write(settled) // outside the lock, as it may block; only this goroutine changes the text
 	}
 	if j.size.Swap(size)>>20 != size>>20 {
-		a.tracker.trim()
+		tr.trim()
 	}
 }
 

@@ -138,3 +138,26 @@ func (o output) ends(size int) (text, cut string) {
 	}
 	return start + "[" + cut + "]\n" + end, ""
 }
+
+func (j *job) output() output { return output{j.text(), j.out.drop.at, j.out.drop.lines} }
+
+// match looks for re in the output from line from. scanned is how much has been
+// seen for good, or -1. j.mu must be held.
+func (j *job) match(re *regexp.Regexp, from int, scanned *int) (string, bool) {
+	o := j.output()
+	start := min(max(*scanned-j.out.drop.bytes, o.dropAt), len(o.text))
+	if *scanned < 0 {
+		if from < 0 {
+			from += o.lines() + 1
+		}
+		start, _ = o.seek(from)
+	}
+	*scanned = max(start, j.out.settled()) + j.out.drop.bytes
+	matches := matcher(re)
+	for l := range bytes.Lines(o.text[start:]) {
+		if text := strings.TrimSuffix(string(l), "\n"); matches(text) {
+			return clipTo(re.FindString(text), 500), true
+		}
+	}
+	return "", false
+}

@@ -38,7 +38,7 @@ var (
 
 // inspect finds what p is doing. Unless always is set, it reads the screen only
 // if the terminal's state allows for a prompt.
-func (a *app) inspect(p pane, t tty, always bool) (at prompt, err error) {
+func (tr *tracker) inspect(p pane, t tty, always bool) (at prompt, err error) {
 	root, _ := processInfo(p.pid)
 	args := processArgs(root.foreground)
 	mode, modeErr := t.mode()
@@ -63,10 +63,10 @@ func (a *app) inspect(p pane, t tty, always bool) (at prompt, err error) {
 	if !possible && !always && modeErr == nil {
 		return at, nil
 	}
-	if err := at.read(a.tmux, p); err != nil {
+	if err := at.read(tr.tmux, p); err != nil {
 		return at, err
 	}
-	switch known := a.tracker.recall(p).prompt; {
+	switch known := tr.recall(p).prompt; {
 	case !possible || at.view.dead():
 	case at.shell == unknown:
 		at.ready = !at.view.fullScreen && (shellPrompt().MatchString(at.left) || slices.Contains(relays, at.program) && at.left == known && known != "")
@@ -154,10 +154,10 @@ func advance(cell int, r rune, width int) int {
 }
 
 // awaitPrompt waits for as long as it is likely that a prompt is coming.
-func (a *app) awaitPrompt(ctx context.Context, p pane, t tty) (at prompt, err error) {
-	began, ended := time.Now(), a.tracker.recall(p).ended
+func (tr *tracker) awaitPrompt(ctx context.Context, p pane, t tty) (at prompt, err error) {
+	began, ended := time.Now(), tr.recall(p).ended
 	_, err = poll(ctx, forever, func() (bool, error) {
-		if at, err = a.inspect(p, t, true); err != nil {
+		if at, err = tr.inspect(p, t, true); err != nil {
 			return false, err
 		}
 		waited, patience := time.Since(began), 300*time.Millisecond

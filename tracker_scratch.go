@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os/exec"
 	"slices"
@@ -39,16 +38,16 @@ func (s *scratchPool) owns(p pane) bool {
 }
 
 // takeScratch returns a scratch pane, now marked busy, and whether it is a new one.
-func (a *app) takeScratch(ctx context.Context, dir string) (p *scratchPane, fresh bool, err error) {
+func (tr *tracker) takeScratch(ctx context.Context, dir string) (p *scratchPane, fresh bool, err error) {
 	_, err = poll(ctx, forever, func() (room bool, _ error) {
-		p, room = a.tracker.scratch.reserve(a.tracker.isPending)
+		p, room = tr.scratch.reserve(tr.isPending)
 		return room, nil
 	})
 	if err != nil {
 		return nil, false, fmt.Errorf("all %d scratch panes are busy, which is the limit, so the command was not run; wait for one, or give a paneId: %w", maxScratchPanes, err)
 	}
 	if fresh = p == nil; fresh {
-		p, err = a.openScratch(ctx, dir)
+		p, err = tr.openScratch(ctx, dir)
 	}
 	return p, fresh, err
 }
@@ -76,12 +75,12 @@ func (s *scratchPool) release(p *scratchPane) {
 	p.busy = false
 }
 
-func (a *app) openScratch(ctx context.Context, dir string) (*scratchPane, error) {
-	s := &a.tracker.scratch
-	a.typing.RLock() // so that the pane is on the list before the list is closed
-	made, err := a.spawnIn(scratchSession, "scratch", dir)
+func (tr *tracker) openScratch(ctx context.Context, dir string) (*scratchPane, error) {
+	s := &tr.scratch
+	tr.typing.RLock() // so that the pane is on the list before the list is closed
+	made, err := tr.tmux.spawnIn(scratchSession, "scratch", dir)
 	if err == nil {
-		made, err = a.withKnownShell(made)
+		made, err = tr.withKnownShell(made)
 	}
 	p := &scratchPane{pane: made, busy: true}
 	s.mu.Lock()
@@ -89,13 +88,13 @@ func (a *app) openScratch(ctx context.Context, dir string) (*scratchPane, error)
 		s.panes = append(s.panes, p)
 	}
 	s.mu.Unlock()
-	a.typing.RUnlock()
+	tr.typing.RUnlock()
 	if err != nil {
 		return nil, err
 	}
 	t, err := openTTY(p.tty)
 	if err == nil {
-		_, err = a.awaitPrompt(ctx, p.pane, t)
+		_, err = tr.awaitPrompt(ctx, p.pane, t)
 		t.close()
 	}
 	s.mu.Lock()
@@ -106,8 +105,8 @@ func (a *app) openScratch(ctx context.Context, dir string) (*scratchPane, error)
 
 // withKnownShell restarts a new pane with bash or sh, if the person's shell is one
 // that we cannot drive.
-func (a *app) withKnownShell(p pane) (pane, error) {
-	out, err := a.tmux.run(cmd{"display-message", "-p", "-t", p.ID, "#{default-shell}"})
+func (tr *tracker) withKnownShell(p pane) (pane, error) {
+	out, err := tr.tmux.run(cmd{"display-message", "-p", "-t", p.ID, "#{default-shell}"})
 	if err != nil || shellNamed(strings.TrimSpace(out[0])) != "" {
 		return p, err
 	}
@@ -115,23 +114,7 @@ func (a *app) withKnownShell(p pane) (pane, error) {
 	if err != nil {
 		known = "/bin/sh"
 	}
-	return a.respawn(p, cmd{"--", known, "-l"})
-}
-
-// spawnIn is spawn in a new window of the session with that exact name, which it
-// makes if need be. Other processes may be making or closing it too.
-func (a *app) spawnIn(session, window, dir string, argv ...string) (p pane, err error) {
-	for range 10 {
-		p, err = a.spawn(cmd{"new-session", "-s", literal(session), "-n", literal(window), "-x", "200", "-y", "50"}, dir, argv...)
-		if err == nil || !strings.Contains(err.Error(), "duplicate session") {
-			break
-		}
-		p, err = a.spawn(cmd{"new-window", "-t", "=" + session + ":", "-n", literal(window)}, dir, argv...)
-		if !errors.As(err, new(notFound)) && !errors.Is(err, errNoServer) {
-			break
-		}
-	}
-	return p, err
+	return tr.tmux.respawn(p, cmd{"--", known, "-l"})
 }
 
 // close kills the panes in which nothing runs, unless someone is looking at them.

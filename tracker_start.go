@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,24 +8,26 @@ import (
 	"time"
 )
 
-func (c *call) startInScratch(ctx context.Context, j *job, command, dir string) error {
-	c.arrival.leave()
+// cancelled tells a call that was given up from one that ran out of time.
+func cancelled(ctx context.Context) bool { return ctx.Err() == context.Canceled }
+
+func (tr *tracker) startInScratch(ctx context.Context, j *job, command, dir string) error {
 	dir, err := directory(dir)
 	if err != nil {
 		return err
 	}
 	for {
-		p, fresh, err := c.takeScratch(ctx, dir)
+		p, fresh, err := tr.takeScratch(ctx, dir)
 		if err != nil {
 			return err
 		}
 		j.pane = p.pane
-		if err = c.launch(ctx, j, command, dir, nil, func() { c.tracker.scratch.release(p) }); err == nil {
+		if err = tr.launch(ctx, j, command, dir, nil, func() { tr.scratch.release(p) }); err == nil {
 			return nil
 		}
 		// Someone has closed it, used it or broken its shell, so it stays busy and is not tried again.
-		if c.ctx.Err() != nil {
-			c.tracker.scratch.release(p)
+		if cancelled(ctx) {
+			tr.scratch.release(p)
 		}
 		if fresh || !errors.As(err, new(refusal)) && !errors.As(err, new(notFound)) || ctx.Err() != nil {
 			return err
@@ -35,15 +36,15 @@ func (c *call) startInScratch(ctx context.Context, j *job, command, dir string) 
 }
 
 // startInPane starts j in its turn, which it returns for the caller to leave.
-func (c *call) startInPane(ctx context.Context, j *job, command, name string) (run *turn, err error) {
-	if j.pane, err = c.paneToType(name); err != nil {
+func (tr *tracker) startInPane(ctx context.Context, j *job, command, name string, arrival *turn) (run *turn, err error) {
+	if j.pane, err = tr.tmux.paneToType(name); err != nil {
 		return nil, err
 	}
 	// Keys that come after a command that can start at once are meant for it.
 	var keyboard *turn
-	err = c.inOrder(func() {
-		if run = c.turns.join("run" + j.pane.ID); run.hasCome() && !c.tracker.isPending(j.pane) {
-			keyboard = c.turns.join("keys" + j.pane.ID)
+	err = arrival.pass(ctx, func() {
+		if run = tr.turns.join("run" + j.pane.ID); run.hasCome() && !tr.isPending(j.pane) {
+			keyboard = tr.turns.join("keys" + j.pane.ID)
 		}
 	})
 	defer keyboard.leave()
@@ -51,15 +52,15 @@ func (c *call) startInPane(ctx context.Context, j *job, command, name string) (r
 		return nil, err
 	}
 	if run.wait(ctx) != nil {
-		if other := c.tracker.recall(j.pane).pending; other != nil && c.ctx.Err() == nil {
+		if other := tr.recall(j.pane).pending; other != nil && !cancelled(ctx) {
 			return run, other.stillRunning()
 		}
-		return run, cmp.Or(c.ctx.Err(), context.DeadlineExceeded)
+		return run, ctx.Err()
 	}
-	if other := c.tracker.recall(j.pane).pending; other != nil && !c.makesWay(other) {
+	if other := tr.recall(j.pane).pending; other != nil && !tr.makesWay(other) {
 		return run, other.stillRunning()
 	}
-	return run, c.launch(ctx, j, command, "", keyboard, func() {})
+	return run, tr.launch(ctx, j, command, "", keyboard, func() {})
 }
 
 func (j *job) stillRunning() error {
@@ -69,7 +70,7 @@ func (j *job) stillRunning() error {
 
 // makesWay reports whether a pending command ends just now, or has opened a
 // shell of its own, as ssh does, in which later commands can run.
-func (c *call) makesWay(j *job) bool {
+func (tr *tracker) makesWay(j *job) bool {
 	select {
 	case <-j.done:
 		return true
@@ -80,7 +81,7 @@ func (c *call) makesWay(j *job) bool {
 		return false
 	}
 	defer t.close()
-	at, _ := c.inspect(j.pane, t, false)
+	at, _ := tr.inspect(j.pane, t, false)
 	// In the same process, only an exec brings a prompt, and the shell's own read could pass for one.
 	sameShell := at.pid == j.at.pid && at.shell == j.at.shell && at.shell != unknown
 	if !at.ready || !shellPrompt().MatchString(at.left) || sameShell && !strings.ContainsAny(at.left, "@~❯➜") {
@@ -93,7 +94,7 @@ func (c *call) makesWay(j *job) bool {
 
 // launch starts j in its pane, and tracks it until it ends, when it calls release.
 // keyboard is the call's place in the pane's queue for keys, if it has one yet.
-func (c *call) launch(ctx context.Context, j *job, command, dir string, keyboard *turn, release func()) (err error) {
+func (tr *tracker) launch(ctx context.Context, j *job, command, dir string, keyboard *turn, release func()) (err error) {
 	defer keyboard.leave()
 	if j.tty, err = openTTY(j.pane.tty); err != nil {
 		return notFound(fmt.Sprintf("cannot reach the terminal of pane %s, which may have closed: %v", j.pane.ID, err))
@@ -112,23 +113,25 @@ func (c *call) launch(ctx context.Context, j *job, command, dir string, keyboard
 	if locked, _ := poll(ctx, 100*time.Millisecond, lock); !locked {
 		keyboard.leave()
 		keyboard = nil
-		if _, err := poll(ctx, forever, lock); err != nil {
-			return cmp.Or(c.ctx.Err(), fmt.Errorf("another tmux-mcp process is running a command in pane %s, so this one was not run; wait, or use another pane", j.pane.ID))
+		if _, err := poll(ctx, forever, lock); cancelled(ctx) {
+			return ctx.Err()
+		} else if err != nil {
+			return fmt.Errorf("another tmux-mcp process is running a command in pane %s, so this one was not run; wait, or use another pane", j.pane.ID)
 		}
 	}
 	if keyboard == nil {
-		keyboard = c.turns.join("keys" + j.pane.ID)
+		keyboard = tr.turns.join("keys" + j.pane.ID)
 		defer keyboard.leave()
 	}
 	if err := keyboard.wait(ctx); err != nil {
 		return err
 	}
-	if err := (typist{c.app, j, ctx}).begin(command, dir); err != nil {
+	if err := (typist{tr, j, ctx}).begin(command, dir); err != nil {
 		return err
 	}
 	j.out.width, j.out.height, j.lastSeen = j.at.view.width, j.at.view.height, time.Now()
-	c.tracker.remember(j.pane, func(m *paneMemory) { m.pending, m.entered = j, head(command, 4096) })
-	c.tracker.add(j)
-	go j.track(c.app, release)
+	tr.remember(j.pane, func(m *paneMemory) { m.pending, m.entered = j, head(command, 4096) })
+	tr.add(j)
+	go j.track(tr, release)
 	return nil
 }

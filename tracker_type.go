@@ -25,7 +25,7 @@ const echoLimit = 5 * time.Second
 
 // A typist gets one command started at a pane's prompt.
 type typist struct {
-	*app
+	*tracker
 	*job
 	ctx context.Context // when it ends, the command must not start any more
 }
@@ -37,14 +37,14 @@ var errMoved = errors.New("the prompt keeps changing, so the command was not run
 // will, and the prompt is as it was.
 func (t typist) begin(command, dir string) (err error) {
 	for tries := 0; tries == 0 || err == errMoved && tries < 5; tries++ {
-		if t.at, err = t.awaitPrompt(t.ctx, t.job.pane, t.tty); err != nil {
+		if t.at, err = t.awaitPrompt(t.ctx, t.pane, t.tty); err != nil {
 			return err
 		}
 		if dir != "" && t.at.shell == unknown {
-			return t.at.refusal(t.job.pane, "is logged in elsewhere", "Give its paneId to run a command there")
+			return t.at.refusal(t.pane, "is logged in elsewhere", "Give its paneId to run a command there")
 		}
 		if t.tap == nil { // early, so that its processes start while we type
-			if t.tap, t.marks, err = t.tmux.openTap(t.job.pane, t.id); err != nil {
+			if t.tap, t.marks, err = t.tmux.openTap(t.pane, t.id); err != nil {
 				t.tap = nil
 				return err
 			}
@@ -58,13 +58,13 @@ func (t typist) begin(command, dir string) (err error) {
 	return err
 }
 
-func (t typist) send(keys string) error { return t.tmux.paste(t.job.pane, keys) }
+func (t typist) send(keys string) error { return t.tmux.paste(t.pane, keys) }
 
 // await looks at the pane until ok is satisfied or limit has passed. It does not
 // heed t.ctx, because text is at the prompt that must be seen to be taken back.
 func (t typist) await(limit time.Duration, ok func(prompt) bool) (now prompt, satisfied bool, err error) {
 	satisfied, err = poll(context.Background(), limit, func() (bool, error) {
-		err := now.read(t.tmux, t.job.pane)
+		err := now.read(t.tmux, t.pane)
 		return err == nil && ok(now), err
 	})
 	return now, satisfied, err
@@ -74,7 +74,7 @@ func (t typist) await(limit time.Duration, ok func(prompt) bool) (now prompt, sa
 // It steps back and types l: only on an empty line does the caret end up one cell
 // on. Then the l is still there; otherwise the line is put back as it was.
 func (t typist) probe() error {
-	at, p := t.at, t.job.pane
+	at, p := t.at, t.pane
 	halfTyped := func() error {
 		return at.refusal(p, "has text typed at its prompt", "The text is still there: finish it or clear it (send-keys C-c), or use another pane")
 	}
@@ -84,7 +84,7 @@ func (t typist) probe() error {
 		_, _, err := t.await(echoLimit, func(now prompt) bool { return !strings.Contains(now.left, "eval") })
 		return cmp.Or(err, errMoved)
 	}
-	known := t.tracker.recall(p)
+	known := t.recall(p)
 	if at.showsText(known) || at.continuing(known.prompt) {
 		return halfTyped()
 	}
@@ -127,7 +127,7 @@ func (t typist) probe() error {
 	case err != nil:
 		return err
 	case empty(now):
-		t.tracker.remember(p, func(m *paneMemory) { m.prompt = at.left })
+		t.remember(p, func(m *paneMemory) { m.prompt = at.left })
 		return nil
 	case !answered:
 		t.send(at.erase)
@@ -155,7 +155,7 @@ func (t typist) takeBack(keys string) error {
 
 // handOver types the stub in place of the probe's letter, and feeds it the command.
 func (t typist) handOver(command, dir string) error {
-	at, p := t.at, t.job.pane
+	at, p := t.at, t.pane
 	line := stub(at.shell, t.marks)
 	keys := line
 	if at.shell == zsh || at.shell == fish { // as a paste, widgets and abbreviations leave it alone
@@ -194,7 +194,7 @@ func (t typist) handOver(command, dir string) error {
 	l := launch{shell: at.shell, marks: t.marks, command: command, dir: dir, up: up, col: col, when: time.Now().Unix() - 1}
 	l.previous, _ = strconv.Atoi(value)
 	if at.shell == unknown {
-		l.previous = t.tracker.recall(p).status
+		l.previous = t.recall(p).status
 		if l.shell = cmp.Or(shellNamed(value), posix); value == "" {
 			l.shell = fish
 		}

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"flag"
 	"os"
 	"os/signal"
 	"syscall"
@@ -48,14 +47,9 @@ type tui struct {
 }
 
 func runTUI(opts *options, words []string) error {
-	rest, err := parseAnywhere(opts.flags(), words)
-	switch {
-	case errors.Is(err, flag.ErrHelp):
-		return help([]string{"tui"})
+	switch _, err := parseSubcommand(opts.flags(), words, 0); {
 	case err != nil:
-		return usagef("%v; see tmux-mcp --help", err)
-	case len(rest) > 0:
-		return usagef("unexpected argument %s; tui takes only flags", clip(rest[0]))
+		return err
 	case !isTerminal(os.Stdin) || !isTerminal(os.Stdout):
 		return errors.New("tui needs a terminal; from a script, use list-panes or capture-pane")
 	case opts.debug && isTerminal(os.Stderr):

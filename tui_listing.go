@@ -75,7 +75,7 @@ func fetch[R reply](ctx context.Context, u *tui, tool string, args any) (r R, er
 	if u.offers(tool) != nil {
 		return r, nil
 	}
-	answer, err := u.app.invokeFor(ctx, true, tool, args)
+	answer, err := u.app.invoke(ctx, tool, args)
 	r, _ = answer.(R)
 	return r, err
 }

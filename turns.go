@@ -35,6 +35,9 @@ func (ts *turns) join(queue string) *turn {
 func (t *turn) hasCome() bool { return isClosed(t.come) }
 
 func (t *turn) wait(ctx context.Context) error {
+	if t.hasCome() {
+		return nil
+	}
 	select {
 	case <-t.come:
 		return nil
@@ -63,25 +66,15 @@ func (t *turn) leave() {
 	}
 }
 
-// inOrder runs join, which takes places in a pane's queues, after every call that
-// came earlier has taken its own. Until its target is resolved, nobody knows
-// which pane a call is for.
-func (c *call) inOrder(join func()) error {
-	if c.arrival != nil {
-		defer c.arrival.leave()
-		if err := c.arrival.wait(c.ctx); err != nil {
+// pass runs join, which takes places in other queues, once the turn has come, and
+// then leaves. A nil turn has always come.
+func (t *turn) pass(ctx context.Context, join func()) error {
+	defer t.leave()
+	if t != nil {
+		if err := t.wait(ctx); err != nil {
 			return err
 		}
 	}
 	join()
 	return nil
-}
-
-func isClosed(ch <-chan struct{}) bool {
-	select {
-	case <-ch:
-		return true
-	default:
-		return false
-	}
 }

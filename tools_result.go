@@ -38,6 +38,10 @@ func (c *call) awaitResult(j *job, limit time.Duration, waitFor *regexp.Regexp, 
 	defer deadline.Stop()
 	defer tick.Stop()
 	r := &commandResult{Status: "pending", Command: j.title, Pane: j.pane.ID, Result: commandURI(j.id)}
+	var interrupts <-chan struct{}
+	if c.shell != nil {
+		interrupts = c.shell.interrupts
+	}
 	scanned, told := -1, false
 	for matched := false; ; {
 		var news chan struct{}
@@ -54,10 +58,10 @@ func (c *call) awaitResult(j *job, limit time.Duration, waitFor *regexp.Regexp, 
 			last = j.lastLine()
 		}
 		j.mu.Unlock()
-		if wants && c.person && !told {
-			remark(strings.TrimSpace(fmt.Sprintf("the command is waiting for input in pane %s (tmux-mcp attach %[1]s): %s", j.pane.ID, last)))
+		if wants && c.shell != nil && !told {
+			c.shell.remark(strings.TrimSpace(fmt.Sprintf("the command is waiting for input in pane %s (tmux-mcp attach %[1]s): %s", j.pane.ID, last)))
 		}
-		if told = wants; matched || wants && !c.person || r.timedOut || isClosed(j.done) {
+		if told = wants; matched || wants && c.shell == nil || r.timedOut || isClosed(j.done) {
 			return c.describeResult(j, r, p)
 		}
 		select {
@@ -66,7 +70,7 @@ func (c *call) awaitResult(j *job, limit time.Duration, waitFor *regexp.Regexp, 
 		case <-tick.C:
 		case <-deadline.C:
 			r.timedOut = true
-		case <-c.interrupts:
+		case <-interrupts:
 			c.tmux.paste(j.pane, "\x03")
 		case <-c.ctx.Done():
 			return nil, c.ctx.Err()
@@ -74,32 +78,9 @@ func (c *call) awaitResult(j *job, limit time.Duration, waitFor *regexp.Regexp, 
 	}
 }
 
-func (j *job) output() output { return output{j.text(), j.out.drop.at, j.out.drop.lines} }
-
-// match looks for re in the output from line from. scanned is how much has been
-// seen for good, or -1. j.mu must be held.
-func (j *job) match(re *regexp.Regexp, from int, scanned *int) (string, bool) {
-	o := j.output()
-	start := min(max(*scanned-j.out.drop.bytes, o.dropAt), len(o.text))
-	if *scanned < 0 {
-		if from < 0 {
-			from += o.lines() + 1
-		}
-		start, _ = o.seek(from)
-	}
-	*scanned = max(start, j.out.settled()) + j.out.drop.bytes
-	matches := matcher(re)
-	for l := range bytes.Lines(o.text[start:]) {
-		if text := strings.TrimSuffix(string(l), "\n"); matches(text) {
-			return clipTo(re.FindString(text), 500), true
-		}
-	}
-	return "", false
-}
-
 // describeResult fills in r as j stands now.
 func (c *call) describeResult(j *job, r *commandResult, p page) (reply, error) {
-	if p.size = replyCap; c.person {
+	if p.size = replyCap; c.whole {
 		p.size = math.MaxInt
 	} else if p.lines > 0 {
 		p.size = longReplyCap
@@ -107,12 +88,12 @@ func (c *call) describeResult(j *job, r *commandResult, p page) (reply, error) {
 	done := isClosed(j.done)
 	j.mu.Lock()
 	o := j.output()
-	if c.stream == nil {
+	if j.stream == nil {
 		r.Output, r.Cut = o.read(p)
 	}
 	lines := o.lines()
 	r.Gap, r.Note = j.gap, j.note
-	if d := j.out.drop; d.bytes > 0 && c.stream == nil {
+	if d := j.out.drop; d.bytes > 0 && j.stream == nil {
 		first := bytes.Count(o.text[:d.at], []byte("\n")) + 1
 		r.Gap = fmt.Sprintf("%d bytes, lines %d to %d, were dropped: the limit for one command is 16 MiB", d.bytes, first, max(first, first+d.lines-1))
 	}
@@ -124,7 +105,7 @@ func (c *call) describeResult(j *job, r *commandResult, p page) (reply, error) {
 	code := j.code
 	j.mu.Unlock()
 
-	if !done || !whole && c.stream == nil {
+	if !done || !whole && j.stream == nil {
 		r.Lines = &lines
 	}
 	switch {
@@ -132,7 +113,7 @@ func (c *call) describeResult(j *job, r *commandResult, p page) (reply, error) {
 		r.Status, r.ExitCode = "completed", code
 	case done:
 		r.Status, r.ExitCode = "error", code
-	case c.person:
+	case c.shell != nil:
 		r.Note = "Command still executing in pane " + j.pane.ID
 	case fullScreen:
 		r.Note = "Command still executing, and waiting for input in a full-screen program, whose screen is shown; use send-keys."
