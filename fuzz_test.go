@@ -219,7 +219,7 @@ func FuzzRender(f *testing.F) {
 }
 
 var shellEnders = map[string]bool{
-	"exit 1": true, "a || exit": true, "if a; then exit; fi": true, "X=1 builtin exit": true, "f() { exit; }": true, "function f { exit; }": true,
+	"exit 1": true, "a || exit": true, "if a; then exit; fi": true, "X=1 builtin exit": true, "f() { exit; }; f": true, "function f { exit; }; f": true, "{ exit; }": true,
 	"case a in b) exit;; esac": true, `echo "$(echo "it's")"; exit`: true, "echo $((1<<2))\nexit": true, "cat <<E\nx\nE\nexit": true, `e"xi"t`: true,
 	"set -eu": true, "set -o errexit": true, "setopt err_exit": true, "exec vi": true, "exec 2>&1 vi": true, `eval "a; exit"`: true, "echo $'\\''; exit": true, "return": true,
 	"case x in (x) exit 3;; esac": true, "2>/dev/null exit": true, "> log exit": true, "trap 'exit 1' ERR": true,
@@ -227,7 +227,7 @@ var shellEnders = map[string]bool{
 	"echo exit": false, "echo 'a; exit'": false, `echo "a; exit"`: false, "# exit": false, "a # b; exit": false, "(exit 1)": false, "x=$(exit 1)": false,
 	"echo `a; exit`": false, "cat <<-'E'\nexit\n\tE\n": false, "set -u": false, "set +e": false, "set +o errexit": false, "set -- -e": false, "exit_code=1": false,
 	"exec >log 2>&1": false, "exec 3< file": false, "docker exec a b": false, "f() { return; }": false, "a \\\n exit": false, `echo "(" exit`: false,
-	"echo $(date) exit": false, "trap 'rm x' INT": false,
+	"echo $(date) exit": false, "trap 'rm x' INT": false, "f() { exit; }": false, "f () { set -e; }\nfunction g { exit; }": false,
 }
 
 func TestCouldEndShell(t *testing.T) {

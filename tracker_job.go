@@ -45,6 +45,7 @@ func newJob(command string) *job {
 
 const (
 	noteSubshell = "It ran in a subshell, since its exit, exec or set -e would have ended the pane's shell, so its cd and exports did not last."
+	noteReplaced = "An exit or set -e ended the pane's shell, so a new one took its place, with only the directory and the exported variables."
 	noteNested   = "It opened another shell, where later commands ran, so its exit code is unknown."
 	noteNoEnd    = "The shell came back to its prompt without reporting an exit code."
 	noteNoShell  = "The pane's shell ended, or the pane closed, before the command did."
@@ -100,6 +101,8 @@ func (j *job) readToEnd(tr *tracker) (code *int, note string) {
 		silent := time.Since(j.lastSeen)
 		j.mu.Unlock()
 		switch {
+		case err == nil && strings.HasSuffix(status, replacedShell):
+			return exitCode(status), noteReplaced
 		case err == nil:
 			return exitCode(status), ""
 		case j.abandon.Load():

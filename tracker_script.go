@@ -17,7 +17,8 @@ type launch struct {
 	previous int    // the exit status that it should see
 	up, col  int    // where the stub began, from the caret
 	when     int64  // for the history
-	contain  bool   // it could end the shell
+	contain  bool   // it plainly could end the shell
+	leaves   bool   // it is meant to
 }
 
 // execs reports whether the command would replace the shell, which fish can
@@ -56,18 +57,23 @@ func (l launch) script() string {
 	ours := []string{
 		"@SHOW'", show + "'", "@END", printfText(end.open) + "%s" + printfText(end.shut),
 		"@OPEN_END", printfText(end.open), "@SHUT_END", printfText(end.shut),
-		"@PREVIOUS", strconv.Itoa(l.previous), "@PAGERS", strings.Join(pagers, " "), "@WHEN", fmt.Sprint(l.when),
+		"@PREVIOUS", strconv.Itoa(l.previous), "@PAGERS", strings.Join(pagers, " "), "@PAGER_NAMES", strings.Join(names, " "), "@WHEN", fmt.Sprint(l.when),
 	}
 	// The caller's text goes in last, so that nothing in it is taken for a placeholder.
 	theirs := []string{"@COMMAND", l.shell.quote(l.command), "@SHOWN", l.shell.quote(shownAs(l.command)), "@CD", cd}
 
+	words, hidden := possibleFunctions(l.command, l.shell)
+	for i, word := range words {
+		words[i] = l.shell.quote(word)
+	}
+	theirs = append(theirs, "@WORDS", strings.Join(words, " "))
+
 	if l.shell == fish {
 		eval := "@PAGERS eval $__t_c"
 		if l.contain && l.execs() {
-			eval = "@PAGERS eval (status fish-path) -c '$__t_c'"
-		} else if l.contain { // exit ends only the file being sourced
-			eval = "echo '" + eval + " </dev/tty' | source"
+			eval = `@PAGERS eval (status fish-path) -c \'$__t_c\'`
 		}
+		ours = append(ours, "@HIDDEN", fmt.Sprint(l.contain))
 		entry := strings.NewReplacer(`\`, `\\`, "\n", `\n`).Replace(l.command)
 		return fill(fill(fill(squeeze(fishScript), "@EVAL", eval), ours...), append(theirs, "@ENTRY", fish.quote(entry))...)
 	}
@@ -75,6 +81,9 @@ func (l launch) script() string {
 	parts := posixParts[l.shell]
 	if l.contain {
 		parts.eval = "(" + parts.eval + ")"
+	}
+	if l.contain || l.leaves {
+		parts.guard = "unset __t_x"
 	}
 	var restore, export string
 	if l.previous != 0 { // on the left of &&, a failure sets off no trap
@@ -94,13 +103,13 @@ func (l launch) script() string {
 		}
 		ours = append(ours, "@KEEP_"+flag, keep)
 	}
-	ours = append(ours, "@EXPORT", export, "@RESTORE", restore)
+	ours = append(ours, "@HIDDEN", fmt.Sprint(hidden), "@EXPORT", export, "@RESTORE", restore)
 	finish := fill(squeeze(fill(posixFinish, "@UNHOOK", parts.unhook)), ours...)
 	trace := `case $__t_o in *x*) __t_c="set -x; $__t_c";; esac`
 	if l.shell == zsh {
 		trace = "" // it would trace our own steps too, past any redirection
 	}
-	body := squeeze(fill(posixScript, "@TRACE", trace, "@PREPARE", parts.prepare, "@RUN", fill(parts.run, "@EVAL", parts.eval)))
+	body := squeeze(fill(posixScript, "@TRACE", trace, "@PREPARE", parts.prepare, "@GUARD", parts.guard, "@RUN", fill(parts.run, "@EVAL", parts.eval)))
 	return fill(fill(body, ours...), append(theirs, "@FINISH", shellQuote(finish))...)
 }
 

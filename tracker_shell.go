@@ -81,20 +81,22 @@ const loader = `
 // posixScript serves bash, zsh and sh, with their own parts filled in. Marks go
 // to fd 0, which no redirection of output can hide.
 const posixScript = `
-	{ __t_o=$-; set +exv; } 2>/dev/null
+	{ __t_o=$-; set +aexv; } 2>/dev/null
 	__t_c=@COMMAND
 	__t_end=@FINISH
 	@PREPARE
+	@GUARD
 	@CD
 	printf '@SHOW' @SHOWN >&0
 	@TRACE
+	case $__t_o in *a*) set -a;; esac
 	@RESTORE
 	@RUN
 `
 
 // posixFinish reports the status in __t_s, and leaves the shell as the command did.
 const posixFinish = `
-	printf '@END' "$__t_s" >&0
+	printf '@END' "$__t_s${__t_n-}" >&0
 	@UNHOOK
 	# A sourced file may have left errexit on, to end the shell at the person's next failure.
 	set +e
@@ -102,12 +104,19 @@ const posixFinish = `
 	case $__t_o in *[@KEEP_e]*) set -e; __t_s=0;; esac
 	case $__t_o in *[@KEEP_x]*) set -x;; esac
 	case $__t_o in *[@KEEP_v]*) set -v;; esac
-	eval "unset __t_o __t_c __t_s __t_end __t_h __t_m __t_g __t_d; [ $__t_s = 0 ] || (exit $__t_s) && :"
+	eval "unset __t_o __t_c __t_s __t_end __t_h __t_m __t_g __t_d __t_x __t_r; [ $__t_s = 0 ] || (exit $__t_s) && :"
 `
 
 // shellParts are what differs between POSIX shells. An interrupt abandons the
 // whole line, so each needs its own way to finish then.
-type shellParts struct{ prepare, eval, run, unhook string }
+//
+// A sourced file or a function may exit, or fail under set -e, and cannot run in a
+// subshell without losing what it is for. guard has that end only the command. It
+// applies if @HIDDEN is true, or one of @WORDS is a function.
+type shellParts struct{ prepare, guard, eval, run, unhook string }
+
+// replacedShell follows the status in an end mark if the shell had to be started anew.
+const replacedShell = "/new"
 
 const finishNow = `{ __t_s=$?; eval "${__t_end-}"; } 2>/dev/null`
 
@@ -120,12 +129,37 @@ var posixParts = map[shell]shellParts{
 			# printf fails softly where the variable is read-only.
 			__t_h=$'` + finishNow + `\n'
 			printf -v PROMPT_COMMAND %s "$__t_h${PROMPT_COMMAND-}" 2>/dev/null`,
+		guard: `
+			@HIDDEN && __t_x=
+			for __t_s in @WORDS; do declare -F -- "$__t_s" >/dev/null && __t_x=; done
+			if [ "${__t_x+set}" ]; then
+				# Only an interrupt abandons every level at once.
+				function __t_stop {
+					[ $BASH_SUBSHELL.${BASHPID-$$} = 0.$$ ] || return 0
+					__t_s=$1
+					eval "$__t_end"
+					trap - INT
+					builtin kill -INT $$
+				}
+				if ! declare -F exit >/dev/null && ! shopt -qo posix; then
+					function exit { { set -- "${1-$?}"; set +e; __t_stop $(($1 & 255)); } 2>/dev/null; builtin exit "$1"; }
+					__t_x='unset -f exit'
+				fi
+				# With nowhere to print, trap fails if the person has their own.
+				if trap -p ERR >&- 2>&-; then
+					trap -- '{ __t_r=$?; case $- in *e*) __t_stop $__t_r;; esac; } 2>/dev/null' ERR
+					__t_x='case $(trap -p ERR) in *__t_stop*) trap - ERR;; esac;'$__t_x
+					case $- in *E*) ;; *) set -E; __t_x="set +E;$__t_x";; esac
+				fi
+				__t_x="unset -f __t_stop;$__t_x"
+			fi`,
 		eval: `@PAGERS command eval " $__t_c"`,
-		// The loop contains a stray break, and what Ctrl-Z does to loops.
 		run: `
-			for __t_s in 1; do @EVAL; done
+			# The loop contains a stray break, and what Ctrl-Z does to loops. In bash 3 it would hide Ctrl-C's status.
+			case $BASH_VERSINFO in 3) @EVAL;; *) for __t_s in 1; do @EVAL; done;; esac
 			` + finishNow,
 		unhook: `
+			eval "${__t_x-}"
 			__t_m=${PROMPT_COMMAND-}
 			printf -v PROMPT_COMMAND %s "${__t_m/"$__t_h"}"`,
 	},
@@ -136,14 +170,34 @@ var posixParts = map[shell]shellParts{
 			__t_history() { ! [[ $1 = *'` + markCode + `R'* ]]; }
 			typeset -ga zshaddhistory_functions
 			zshaddhistory_functions=(${zshaddhistory_functions[@]:#__t_history} __t_history)`,
+		guard: `
+			@HIDDEN && __t_x=
+			for __t_s in @WORDS; do builtin functions -- "$__t_s" >/dev/null && __t_x=; done
+			if [ "${__t_x+set}" ]; then
+				function __t_stop { (( ZSH_SUBSHELL )) || { __t_r=$1 } always { TRY_BLOCK_INTERRUPT=1 } }
+				if ! builtin functions exit >/dev/null; then
+					function exit { set -- "${1-$?}"; __t_stop $(($1 & 255)); (( ZSH_SUBSHELL )) && builtin exit "$1" }
+					__t_x='unset -f exit'
+				fi
+				if [[ $(trap) != *ERR* ]]; then
+					trap 'if __t_m=$?; [[ -o errexit ]] && ! (( ZSH_SUBSHELL )); then set +e; __t_stop $__t_m; fi' ZERR
+					__t_x='[[ $(trap) != *__t_stop* ]] || trap - ZERR;'$__t_x
+				fi
+				__t_x="unset -f __t_stop;$__t_x"
+			fi`,
 		eval: `@PAGERS builtin eval "@EXPORT $__t_c"`,
 		run: `
 			{
 				@EVAL
 				` + finishNow + `
 			} always {
-				{ __t_s=$((TRY_BLOCK_INTERRUPT && $? < 128 ? 130 : $?)); eval "${__t_end-unset __t_s}"; } 2>/dev/null
+				{
+					__t_s=${__t_r-$((TRY_BLOCK_INTERRUPT && $? < 128 ? 130 : $?))}
+					[ -z "${__t_r-}" ] || TRY_BLOCK_INTERRUPT=0
+					eval "${__t_end-unset __t_s}"
+				} 2>/dev/null
 			}`,
+		unhook: `eval "${__t_x-}"`,
 	},
 	posix: {
 		// The prompt is the only hook, and __t_d makes it fire once.
@@ -153,6 +207,19 @@ var posixParts = map[shell]shellParts{
 			__t_g=$(printf '@SHUT_END')
 			__t_h='${__t_m+${__t_d-$__t_m$?$__t_g${__t_d=}}}'
 			case $PS1 in *"$__t_h"*) ;; *) PS1=$__t_h$PS1;; esac`,
+		// Nothing keeps this shell from ending, but another can take its place. The trap
+		// stays, idle, since ours could not be told from one that the command set.
+		guard: `
+			@HIDDEN && command trap >&- 2>&- && trap 'eval "${__t_x-}"' EXIT
+			__t_x='
+				__t_s=$?
+				if [ ! "${__t_d+interrupted}" ]; then
+					exec <>/dev/tty >&0 2>&0
+					__t_n=` + replacedShell + `
+					eval "$__t_end"
+					unset __t_n @PAGER_NAMES
+					exec "${0#-}" -i
+				fi'`,
 		eval: `@PAGERS command eval " $__t_c"`,
 		run: `
 			@EVAL
@@ -189,7 +256,13 @@ const fishScript = `
 	end
 	@CD
 	printf '@SHOW' @SHOWN
-	__t_status @PREVIOUS
-	@EVAL
+	if @HIDDEN; or functions -- @WORDS 2>/dev/null | string match -qr '\bexit\b'
+		__t_status @PREVIOUS
+		# exit ends only the file being sourced.
+		echo '@EVAL </dev/tty' | source
+	else
+		__t_status @PREVIOUS
+		@EVAL
+	end
 	__t_end
 `

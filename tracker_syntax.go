@@ -28,37 +28,69 @@ func leavesShell(command string, previous int) *int {
 	return &previous
 }
 
-// couldEndShell reports whether a command has exit, or something else that can
-// end an interactive shell, as a command word outside any subshell. In doubt it
-// says yes, which costs only the command's cd and exports.
-func couldEndShell(command string, s shell) bool {
+// An invocation is a command word, outside any subshell, and its arguments. A
+// function's definition counts as one of "function".
+type invocation struct {
+	name     string
+	args     []string
+	inBraces bool
+}
+
+func invocations(code string, s shell) (all []invocation) {
 	braces := 0
-	for _, words := range simpleCommands(command, s) {
-		for len(words) > 0 && (slices.Contains(leadingWords, words[0]) || strings.Index(words[0], "=") > 0 || redirect().MatchString(words[0])) {
-			if strings.ContainsAny(words[0][len(words[0])-1:], "<>") && len(words) > 1 {
-				words = words[1:] // the file of a redirection
+	for _, words := range simpleCommands(code, s) {
+		for len(words) > 0 {
+			skip := 1
+			switch word := words[0]; {
+			case word == "function" && len(words) > 1:
+				skip = 2
+				fallthrough
+			case strings.HasSuffix(word, "()"):
+				all = append(all, invocation{"function", nil, braces > 0})
+			case word == "{":
+				braces++
+			case word == "}":
+				braces--
+			case redirect().MatchString(word) && strings.ContainsAny(word[len(word)-1:], "<>"):
+				skip = min(2, len(words)) // its file too
+			case !slices.Contains(leadingWords, word) && strings.Index(word, "=") <= 0 && !redirect().MatchString(word):
+				all, skip = append(all, invocation{word, words[1:], braces > 0}), len(words)
 			}
-			braces += strings.Count(words[0], "{") - strings.Count(words[0], "}")
-			words = words[1:]
-		}
-		if len(words) > 2 && words[0] == "function" {
-			words = words[2:]
-			if words[0] == "{" {
-				braces, words = braces+1, words[1:]
-			}
-		}
-		if len(words) > 0 && endsShell(words[0], words[1:], s, braces > 0) {
-			return true
+			words = words[skip:]
 		}
 	}
-	return false
+	return all
+}
+
+// couldEndShell reports whether a command plainly has exit, or something else that
+// can end an interactive shell. In doubt it says yes, which costs only the
+// command's cd and exports. Defining functions, and no more, ends nothing.
+func couldEndShell(command string, s shell) bool {
+	all := invocations(command, s)
+	onlyDefines := len(all) > 0 && all[0].name == "function" &&
+		!slices.ContainsFunc(all, func(c invocation) bool { return c.name != "function" && !c.inBraces })
+	return !onlyDefines && slices.ContainsFunc(all, func(c invocation) bool { return c.endsShell(s) })
+}
+
+// possibleFunctions returns the command words, any of which may be a function in
+// the shell. hidden says that the command runs code that it does not show anyway.
+func possibleFunctions(command string, s shell) (names []string, hidden bool) {
+	for _, c := range invocations(command, s) {
+		if slices.Contains([]string{".", "source", "eval", "function"}, c.name) || strings.Contains(c.name, "$") || len(names) > 100 {
+			return nil, true
+		}
+		if !slices.Contains(names, c.name) {
+			names = append(names, c.name)
+		}
+	}
+	return names, false
 }
 
 // leadingWords can come before a command word.
 var leadingWords = []string{"{", "}", "!", "if", "then", "elif", "else", "while", "until", "do", "time", "builtin", "command", "and", "or", "not", "begin"}
 
-func endsShell(name string, args []string, s shell, inFunction bool) bool {
-	switch name {
+func (c invocation) endsShell(s shell) bool {
+	switch name, args := c.name, c.args; name {
 	case "exit", "logout", "bye":
 		return true
 	case "eval":
@@ -66,7 +98,7 @@ func endsShell(name string, args []string, s shell, inFunction bool) bool {
 	case "trap":
 		return len(args) > 0 && couldEndShell(args[0], s)
 	case "return":
-		return s == posix && !inFunction
+		return s == posix && !c.inBraces
 	case "exec": // with only redirections, it replaces nothing
 		for i := 0; i < len(args); i++ {
 			if !redirect().MatchString(args[i]) {
@@ -160,7 +192,14 @@ func splitCode(code string, s shell) (commands [][]string, open bool) {
 			}
 		case c == within && c != '(' && c != 0, c == ')' && within == '(':
 			nesting = nesting[:len(nesting)-1]
-			if open = c == ')' && code[i-1] == '(' && (i < 2 || !strings.Contains("=$", code[i-2:i-1])); c == ')' && !hidden() && !substituting(code[:i]) {
+			if open = c == ')' && code[i-1] == '(' && (i < 2 || !strings.Contains("=$", code[i-2:i-1])); open && !hidden() {
+				if word.Len() == 0 && len(words) > 0 { // a space came after the function's name
+					words[len(words)-1] += "()"
+				} else {
+					word.WriteString("()")
+				}
+			}
+			if c == ')' && !hidden() && !substituting(code[:i]) {
 				endWord(true) // a function's name or a pattern of case, and a command follows
 			}
 		case c == '`' && s != fish, c == '"', c == '(' && (within != '"' || code[i-1] == '$'):

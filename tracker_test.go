@@ -475,6 +475,7 @@ func TestMoreHardCommands(t *testing.T) {
 			{"cd /; exit 0", "", "0", ""},
 			{"cd /usr; if true; then eval 'exit 5'; fi", "", "5", "bash zsh dash"},
 			{"f() { exit 6; }; f", "", "6", "bash zsh dash"},
+			{"set -e; f() { false; }; f; echo no", "", "1", "bash zsh dash"},
 			{"set -euo pipefail\nfalse | true\necho no", "", "1", "bash zsh"},
 			{"exec echo replaced", "replaced\n", "0", "bash zsh dash"},
 			{"echo a; return 3", "a\n", "3", "zsh dash fish"},
@@ -665,4 +666,40 @@ func TestRawMode(t *testing.T) {
 	got := h.call("execute-command", obj{"paneId": pane, "command": "!", "rawMode": "true", "waitFor": "x;!"})
 	r.sees(pane, `\nend\^\[\[A\^A x;!\z`)
 	matches(t, h.call("get-command-result", obj{"commandId": got.header("Command ID")}).text, "not tracked")
+}
+
+func TestHiddenExitsEndOnlyTheCommand(t *testing.T) {
+	inEachShell(t, func(t *testing.T, r *rig, shell string) {
+		r.write("exits", "export A=1; echo a; f() { exit 4; }; for i in 1 2; do f >/dev/null; done; echo no\n")
+		r.write("strict", "set -eu; export B=2; false || :; g() { sh -c 'exit 5'; echo no; }; echo a; g; echo no\n")
+		r.write("fine", "set -e; export C=3; (exit 3) || echo $?; x=$(exit 2) || echo $?; h() { exit; }; h | cat; k() { set -e; false; echo no; }\n")
+		pane, h := r.shell(shell), r.serve()
+		for _, c := range []struct{ command, output, code, in string }{
+			{". ./exits; echo no", "a\n", "4", "bash zsh dash"},
+			{". ./strict; echo no", "a\n", "5", "bash zsh dash"},
+			{". ./fine", "3\n2\n", "0", "bash zsh dash"},
+			{"echo $A$B$C${PAGER-}", "123\n", "0", "bash zsh dash"},
+			{"k; echo no", "", "1", "bash zsh dash"},
+			{"die() { echo $1; exit 6; }", "", "0", "bash zsh dash"},
+			{"function die; echo $argv; exit 6; end", "", "0", "fish"},
+			{"die why; echo no", "why\n", "6", ""},
+			{"stop=exit; $stop 7; echo no", "", "7", "bash zsh dash"},
+			{"command -V exit; trap", "exit is a shell builtin\n", "0", "bash zsh"},
+			{"echo \"trap 'echo theirs' ERR\" >traps; . ./traps", "", "0", "bash zsh"},
+			{". ./exits", "a\n", "4", "bash zsh"},
+			{"trap | grep -c theirs; trap - ERR", "1\n", "0", "bash zsh"},
+			{"set -a", "", "0", "bash zsh dash"},
+			{"D=4; env | grep -e ^D= -e ^__t_c=", "D=4\n", "0", "bash zsh"},
+		} {
+			if c.in == "" || strings.Contains(c.in, shell) {
+				got := h.run(pane, c.command)
+				equal(t, c.command, []string{got.output(), got.header("Exit code")}, []string{c.output, c.code})
+				equal(t, "whether it says that the shell is new", strings.Contains(got.header("Note"), "new one"), shell == "dash" && c.code != "0")
+			}
+		}
+		h.run(pane, "eval true")
+		r.atPrompt(pane)
+		r.types(pane, "exit\r")
+		eventually(t, "the person's own exit", func() bool { return r.show(pane, "#{pane_id}") != pane })
+	})
 }

@@ -200,7 +200,8 @@ func (t typist) handOver(command, dir string) error {
 		}
 	}
 	t.leaves = leavesShell(command, l.previous)
-	if l.contain = t.leaves == nil && couldEndShell(command, l.shell); l.contain && (l.shell != fish || l.execs()) {
+	l.leaves = t.leaves != nil
+	if l.contain = !l.leaves && couldEndShell(command, l.shell); l.contain && (l.shell != fish || l.execs()) {
 		t.note = noteSubshell
 	}
 	payload := l.payload()
