@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -25,7 +26,7 @@ type newFile struct {
 // writeFiles replaces files atomically and durably. All are written, under names
 // that begin with temp, before the first is moved into place, so a full disk changes none.
 func writeFiles(temp string, files []newFile) (err error) {
-	bulk := len(files) > 200 // one sync of everything is then quicker
+	bulk := len(files) > 200 && runtime.GOOS == "linux" // one sync of everything is quicker, and there it waits
 	defer func() {
 		for i := 0; err != nil && i < len(files); i++ {
 			os.Remove(fmt.Sprint(temp, i))

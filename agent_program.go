@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -11,6 +10,24 @@ import (
 	"syscall"
 	"time"
 )
+
+// leaveTerminal lets the program have the terminal for its own, where the system
+// allows: a process in the background of its own terminal cannot ask whether anyone
+// is reading it. That sends our group SIGHUP, which is fatal to the Go runtime if
+// it meets a fork, so this comes before anything is started.
+func (r *runner) leaveTerminal() {
+	signal.Ignore(syscall.SIGHUP)
+	r.detached = ioctl(0, syscall.TIOCNOTTY, nil) == nil
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGQUIT, syscall.SIGPIPE)
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGHUP)
+	go func() {
+		if <-signals == syscall.SIGHUP && !r.detached {
+			r.die(errHungUp)
+		}
+		r.die(errors.New("its runner was told to end"))
+	}()
+}
 
 // startProgram returns a func that ends the program and gives its exit status.
 func (r *runner) startProgram() (stop func() exitStatus, err error) {
@@ -43,15 +60,9 @@ func (r *runner) startProgram() (stop func() exitStatus, err error) {
 	program.Stdin, program.Stdout, program.Stderr = os.Stdin, os.Stdout, os.Stderr
 	program.Env = append(os.Environ(), agentEnv+"="+r.store.path(r.spec.Name))
 
-	// The program gets the terminal for its own where the system allows: a process
-	// in the background of its own terminal cannot ask whether anyone is reading it.
-	signal.Ignore(syscall.SIGHUP)
-	if ioctl(0, syscall.TIOCNOTTY, nil) == nil {
+	if r.detached {
 		program.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	}
-	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGQUIT)
-	signalled, _ := untilSignal()
-	context.AfterFunc(signalled, func() { r.die(errors.New("its runner was told to end")) })
 	if err := program.Start(); err != nil {
 		return nil, err
 	}

@@ -157,9 +157,6 @@ func asComment(label, text string) string {
 
 func (p *repl) turn(ctx context.Context, k task, after []task) ending {
 	text := strings.TrimSuffix(typable(k.Prompt), "\n")
-	if last := text[strings.LastIndexByte(text, '\n')+1:]; last != text && last != strings.TrimLeft(last, " \t") && strings.HasSuffix(k.Prompt, "\n") {
-		text += "\n" // an empty line ends an indented block
-	}
 	if k.From == fromUs {
 		text = asComment("notice", k.Prompt)[1:]
 	}
@@ -191,20 +188,24 @@ func (p *repl) enter(ctx context.Context, text string) (string, error) {
 	defer tap.close()
 	defer context.AfterFunc(ctx, tap.interrupt)()
 	var response strings.Builder
-	for i, l := range lines {
-		printed, err := p.enterLine(ctx, tap, l, i == len(lines)-1)
+	for i, given := 0, len(lines); i < len(lines); i++ {
+		printed, inBlock, err := p.enterLine(ctx, tap, lines[i], i >= given-1, i < given)
 		if response.WriteString(printed); err != nil {
 			return response.String(), err
+		}
+		if inBlock {
+			lines = append(lines, "") // which ends it
 		}
 	}
 	return strings.TrimRight(response.String(), "\n"), nil
 }
 
-// enterLine waits for the prompt after a line, or, before the last, for any request for more.
-func (p *repl) enterLine(ctx context.Context, tap *tap, l string, last bool) (string, error) {
+// enterLine waits for the prompt after a line, or, before the last, for any request
+// for more. If it may be, the last can leave the program in a block, as Python's for does.
+func (p *repl) enterLine(ctx context.Context, tap *tap, l string, last, mayBlock bool) (printed string, inBlock bool, err error) {
 	v, err := p.tmux.look(p.pane, 2*contextRows(p.pane.Width))
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
 	out := transcript{width: v.width, height: v.height}
 	left, _ := v.aroundCaret()
@@ -216,7 +217,7 @@ func (p *repl) enterLine(ctx context.Context, tap *tap, l string, last bool) (st
 	}
 	mode, _ := p.tty.mode()
 	if err := p.tmux.paste(p.pane, keysForLine(l, mode)); err != nil {
-		return "", err
+		return "", false, err
 	}
 	var text string
 	for heard, step := time.Now(), 2*time.Millisecond; ctx.Err() == nil; step = min(2*step, 250*time.Millisecond) {
@@ -227,11 +228,11 @@ func (p *repl) enterLine(ctx context.Context, tap *tap, l string, last bool) (st
 			continue
 		}
 		if !errors.Is(err, os.ErrDeadlineExceeded) {
-			return withoutEcho(string(out.all()), left, l, mode), errors.New(gapPipeTaken)
+			return p.withoutEcho(string(out.all()), left, l, mode), false, errors.New(gapPipeTaken)
 		}
 		was := text
 		preview, _ := tap.unsettled()
-		text = withoutEcho(string(out.all())+preview, left, l, mode)
+		text = p.withoutEcho(string(out.all())+preview, left, l, mode)
 		opened := !v.fullScreen && (out.alternate || tap.fullScreen()) // a pager, say
 		if v.fullScreen || opened {
 			if now, err := p.tmux.look(p.pane, 0); err == nil {
@@ -243,20 +244,29 @@ func (p *repl) enterLine(ctx context.Context, tap *tap, l string, last bool) (st
 		}
 		quiet := time.Since(heard)
 		before, ready := p.isPrompt(text)
+		// bash starts its line editor just before its prompt, which tells a changed prompt from unfinished output.
+		if all := out.all(); ready && 0 < out.editorAt && out.editorAt < len(all) && !v.fullScreen {
+			prompt := string(all[out.editorAt:])
+			if output, ok := strings.CutSuffix(text, prompt); ok && p.matches(prompt[strings.LastIndexByte(prompt, '\n')+1:]) {
+				before, p.prompt = output, strings.TrimRight(prompt[strings.LastIndexByte(prompt, '\n')+1:], " ")
+			}
+		}
 		switch {
 		case ready && listened && (!v.fullScreen || quiet > settleTime):
-			return before, nil
+			return before, false, nil
 		case p.displaced(text, text, quiet):
-			return text[:strings.LastIndex(text, p.prompt)], nil
+			return text[:strings.LastIndex(text, p.prompt)], false, nil
 		case !last && p.wantsMore(text, quiet):
-			return text[:strings.LastIndexByte(text, '\n')+1], nil
+			return text[:strings.LastIndexByte(text, '\n')+1], false, nil
+		case last && mayBlock && strings.TrimSpace(text) == "..." && p.wantsMore(text, quiet):
+			return "", true, nil
 		case quiet > 2*inputDelay && (opened || p.asks(text)):
 			p.ask(strings.TrimSuffix("it waits for input: "+tail(strings.TrimSpace(text), 500), ": "))
 		default:
 			p.ask("")
 		}
 	}
-	return text, ctx.Err()
+	return text, false, ctx.Err()
 }
 
 // wantsMore reports whether the program, silent after text, is ready for another line.
@@ -283,14 +293,17 @@ func keysForLine(l string, mode ttyMode) (keys string) {
 }
 
 // withoutEcho returns what follows a prompt and the line that was typed at it.
-func withoutEcho(text, prompt, typed string, mode ttyMode) string {
+func (p *repl) withoutEcho(text, prompt, typed string, mode ttyMode) string {
 	echoes := mode.echo || !mode.cooked
 	first, rest, whole := strings.Cut(text, "\n")
 	typed = squash(typed)
 	if echoes && whole && (mode.cooked || strings.HasSuffix(squash(first), typed[max(0, len(typed)-16):])) {
 		return rest
 	}
-	if rest = strings.TrimPrefix(strings.TrimPrefix(text, strings.TrimRight(prompt, " ")), " "); echoes && !whole && squash(rest) != squash(prompt) {
+	if rest = strings.TrimPrefix(strings.TrimPrefix(text, strings.TrimRight(prompt, " ")), " "); !echoes || whole || squash(rest) == squash(prompt) {
+		return rest
+	}
+	if mode == p.mode || strings.HasPrefix(typed, squash(rest)) { // something that the program ran may have echoed nothing
 		return "" // the echo is not over
 	}
 	return rest

@@ -37,16 +37,17 @@ var (
 // process to deliver the agent's tasks.
 type runner struct {
 	teams
-	store   *store
-	run     string
-	spec    agentSpec
-	pane    pane
-	tty     tty
-	driver  driver
-	process *os.Process // the program
-	began   time.Time
-	life    context.Context // ends with the agent, and has the reason as its cause
-	die     context.CancelCauseFunc
+	store    *store
+	run      string
+	spec     agentSpec
+	pane     pane
+	tty      tty
+	detached bool // from the terminal
+	driver   driver
+	process  *os.Process // the program
+	began    time.Time
+	life     context.Context // ends with the agent, and has the reason as its cause
+	die      context.CancelCauseFunc
 
 	ownChanges, anyChanges <-chan struct{} // in the state; nil where there are no events
 	dependent              bool            // it has a task that comes after another's, so any change matters
@@ -76,6 +77,8 @@ func runAgent(opts *options, run, handover string) error {
 		opts.socketName, opts.socketPath = "", strings.Join(parts[:len(parts)-2], ",")
 	}
 	r := &runner{teams: teams{opts, newTmux(opts)}, run: run, began: time.Now(), wake: make(chan struct{}, 1)}
+	r.life, r.die = context.WithCancelCause(context.Background())
+	r.leaveTerminal()
 	defer r.tmux.close()
 	var err error
 	if r.store, err = r.open(""); err != nil {
@@ -95,7 +98,6 @@ func runAgent(opts *options, run, handover string) error {
 		}
 	}
 
-	r.life, r.die = context.WithCancelCause(context.Background())
 	stop, err := r.startProgram()
 	if err == nil {
 		r.work()

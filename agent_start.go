@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // A commandWords is an agent's command, taken apart as far as we need.
@@ -99,12 +100,7 @@ func (ts teams) start(ctx context.Context, s *store, choose func(*team) ([]agent
 		}
 		holds[g.Run].Close()
 	}
-	panes, _ := ts.runnerPanes()
-	for _, run := range oldRuns {
-		if p, ok := panes[run]; ok && p.dead {
-			ts.tmux.run(cmd{"kill-pane", "-t", p.id})
-		}
-	}
+	ts.clearAway(oldRuns)
 	if err != nil {
 		return err
 	}
@@ -115,6 +111,22 @@ func (ts teams) start(ctx context.Context, s *store, choose func(*team) ([]agent
 		}), nil
 	})
 	return err
+}
+
+// clearAway kills the dead panes of runs that are over. A runner outlasts its
+// agent by a moment, and one that stays is that of a copy of this state.
+func (ts teams) clearAway(runs []string) {
+	poll(context.Background(), 3*time.Second, func() (done bool, err error) {
+		panes, err := ts.runnerPanes()
+		runs = slices.DeleteFunc(runs, func(run string) bool {
+			p, ok := panes[run]
+			if p.dead {
+				ts.tmux.run(cmd{"kill-pane", "-t", p.id})
+			}
+			return !ok || p.dead
+		})
+		return len(runs) == 0, err
+	})
 }
 
 // startRunner returns once the agent's runner holds its run.

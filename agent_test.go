@@ -313,7 +313,18 @@ while True:
 	r.answers("counter", "abc", "abc")
 
 	r.create(obj{"name": "py", "ready": ">>> $", "command": need(t, "python3") + " -q"})
-	r.answers("py", "for i in range(2):\n    print(i)\n", "0\n1")
+	for _, loop := range []string{"for i in range(2):\n    print(i)\n", "for i in range(2):\n    print(i)", "for i in range(2): print(i)"} {
+		r.answers("py", loop, "0\n1")
+	}
+
+	r.rig.write("rc", `PS1='\W$ '`)
+	r.create(obj{"name": "moving", "ready": `\$ $`, "command": "bash --rcfile rc"})
+	for _, turn := range [][2]string{
+		{`PS1="(venv) $PS1"`, ""}, {"echo hi", "hi"}, {"cd /usr && printf ok", "ok"}, {"printf again", "again"}, {`PS1='top\n$ '; echo hi`, "hi"},
+		{`PS1='$ '; python3 -c 'import os, time, tty; tty.setraw(0); print(end="?", flush=True); os.read(0, 99); time.sleep(.1)'; stty sane` + "\necho swallowed", ""},
+	} {
+		r.answers("moving", turn[0], turn[1])
+	}
 
 	r.bash("sh")
 	r.call("cancel-task", obj{"id": r.send("sh", "seq 3 | less").ID})

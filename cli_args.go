@@ -49,7 +49,7 @@ func parseCommandLine(t *tool, opts *options, words []string) (line commandLine,
 	}
 	rest, err := parseAnywhere(fs, words)
 	if err != nil {
-		return line, err
+		return line, fmt.Errorf("%w (a text that begins with - goes last, after --)", err)
 	}
 	line.args = arguments{}
 	for _, p := range params {

@@ -14,6 +14,7 @@ type echo struct {
 	next     int      // the first that has not been echoed yet
 	at       string   // what stood before the caret when the first was typed
 	anywhere bool     // a full-screen program echoes where it likes
+	edited   bool     // keys may have changed the first line, as by recalling a command, so all of it is echo
 	rest     string   // of an echo that the last line began
 	follows  bool     // the last line ended an echo
 }
@@ -37,6 +38,10 @@ func newEcho(text string) (e echo) {
 func (e *echo) end(text string, open bool) int {
 	rest, follows := e.rest, e.follows
 	e.rest, e.follows = "", false
+	if e.edited {
+		e.edited, e.next = false, min(1, len(e.typed))
+		return len(text)
+	}
 	if rest != "" {
 		if end := e.take(text, 0, rest, open); end > 0 {
 			return end
@@ -84,9 +89,11 @@ func (e *echo) take(text string, at int, typed string, open bool) int {
 func endsInPrompt(text string) bool {
 	text, spaced := strings.CutSuffix(text, " ")
 	last, _ := utf8.DecodeLastRuneInString(text)
-	return spaced && (strings.ContainsRune("$#%>❯➜»λ", last) || strings.HasPrefix(text, "➜") ||
+	return spaced && (strings.ContainsRune("$#%>❯➜»λ", last) || strings.HasPrefix(text, "➜") || debuggerPrompt().MatchString(text) ||
 		strings.HasSuffix(text, "...") || strings.HasSuffix(text, "]:") || strings.HasSuffix(text, "...:"))
 }
+
+var debuggerPrompt = lazyRegexp(`^\(\w+\)$`)
 
 // printCommand is a command after a prompt, up to the words that it will print.
 // Those are an echo even if another process typed them.

@@ -30,8 +30,9 @@ func (a *app) start(create cmd, args startArgs) (pane, error) {
 // holdScript runs a new pane's command, $0, as tmux would. tmux stops reading a
 // pane once its process has ended, and so can lose a command's last words.
 const holdScript = `
-	# As a job, the command is what tmux reports the pane to be running.
-	set -m
+	# As a job, the command is what tmux reports the pane to be running. In a script,
+	# bash 3, which is macOS's sh, would wait for ever on one that had stopped.
+	case $BASH_VERSION in 3.*) ;; *) set -m;; esac
 	trap : INT QUIT
 	"$SHELL" -c "$0"
 	code=$?

@@ -91,6 +91,7 @@ func (c *call) typeInto(p pane, text string, keys []string) (*wait, error) {
 		left, _ := w.view.aroundCaret()
 		w.echo = newEcho(text)
 		w.echo.at, w.echo.anywhere = squash(left), w.view.fullScreen
+		w.echo.edited = slices.Index(keys, "Enter") > 0 && !mode.cooked && !w.view.fullScreen && (endsInPrompt(left) || ranSomething().MatchString(left))
 	}
 	strokes, _ := keystrokes(text, keys, w.view.appCursor)
 	for _, s := range strokes {
@@ -115,9 +116,9 @@ func (c *call) awaitProgram(p pane) (mode ttyMode) {
 		return mode // tmux can still type there
 	}
 	defer t.close()
-	poll(c.ctx, time.Second-t.age(), func() (bool, error) {
+	poll(c.ctx, time.Second-t.age(p.pid), func() (bool, error) {
 		mode, _ = t.mode()
-		if reader, _ := t.hasReader(); !mode.cooked || reader || t.age() > time.Second {
+		if reader, _ := t.hasReader(); !mode.cooked || reader || t.age(p.pid) > time.Second {
 			return true, nil
 		}
 		v, _, err := c.tmux.capture(p.ID)

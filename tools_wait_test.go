@@ -196,7 +196,12 @@ func TestOnlyTheResponseMatches(t *testing.T) {
 	equal(t, "a key with no echo", h.call("send-keys", obj{"paneId": pane, "text": "y", "waitFor": "Ready"}).header("Status"), "matched")
 	send(need(t, "python3")+" -q", ">>> $")
 	matches(t, send("import time; time.sleep(0.2); print(6*7)", ">>> "), `\n42\n>>>\z`)
+	send("import pdb; pdb.run('0')", "Pdb")
+	matches(t, send("import time\ntime.sleep(0.2); print('DONE'.lower(), 'DONE')", "DONE"), "done DONE")
+	send("c", ">>> $")
 	send("exit()", `\$ $`)
+	send("sleep 0.2; echo FAIL | grep -E 'PASS|FAIL'", `\$ $`)
+	equal(t, "a command recalled", h.call("send-keys", obj{"paneId": pane, "keys": []string{"Up", "Enter"}, "waitFor": "PASS|FAIL"}).header("Match"), "FAIL")
 
 	h.call("execute-command", obj{"paneId": pane, "command": "read x\n: FINISHED", "timeout": 0})
 	equal(t, "a command's second line", h.call("wait-for-text", obj{"paneId": pane, "pattern": "FINISHED", "timeout": 0}).header("Status"), "timeout")

@@ -120,6 +120,8 @@ func (tr *tracker) close() {
 	tr.typing.Lock()
 	tr.scratch.close(tr.isPending)
 	for _, j := range tr.all() {
-		j.letGo()
+		if j.letGo(); j.stream != nil {
+			<-j.done // which writes what had not settled
+		}
 	}
 }

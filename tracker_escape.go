@@ -40,6 +40,8 @@ func (t *transcript) csi(params string, final byte) {
 		for mode := range strings.SplitSeq(modes, ";") {
 			if (mode == "1049" || mode == "1047" || mode == "47") && (final == 'h' || final == 'l') {
 				t.alternate = final == 'h'
+			} else if mode == "2004" && final == 'h' {
+				t.editorAt = len(t.all())
 			}
 		}
 		return

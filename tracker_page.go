@@ -152,7 +152,7 @@ func (j *job) match(re *regexp.Regexp, from int, scanned *int) (string, bool) {
 		}
 		start, _ = o.seek(from)
 	}
-	*scanned = max(start, j.out.settled()) + j.out.drop.bytes
+	*scanned = max(start, j.out.above(j.out.height)) + j.out.drop.bytes
 	matches := matcher(re)
 	for l := range bytes.Lines(o.text[start:]) {
 		if text := strings.TrimSuffix(string(l), "\n"); matches(text) {

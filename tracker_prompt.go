@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"syscall"
 	"time"
 )
 
@@ -83,10 +85,14 @@ func (at prompt) isRead(known string) bool {
 	unlike := func(prompt string) bool {
 		return prompt != "" && !strings.Contains(at.left, head(prompt, 2)) && !strings.Contains(at.left, "@")
 	}
-	if yesNo().MatchString(at.left[max(0, len(at.left)-16):]) || asking().MatchString(at.left) && unlike(known) {
+	above := at.view.lines[:at.view.caretLine()]
+	if yesNo().MatchString(at.left[max(0, len(at.left)-16):]) {
 		return true
 	}
-	for _, l := range slices.Backward(at.view.lines[:at.view.caretLine()]) {
+	if asking().MatchString(at.left) && unlike(known) { // a main prompt that ends so may just have changed
+		return !asking().MatchString(known) || len(above) > 0 && readCommand().MatchString(above[len(above)-1].text)
+	}
+	for _, l := range slices.Backward(above) {
 		if ranSomething().MatchString(l.text) {
 			return unlike(l.text) && (asking().MatchString(at.left) || readCommand().MatchString(l.text) && !shellPrompt().MatchString(at.left))
 		}
@@ -156,17 +162,22 @@ func advance(cell int, r rune, width int) int {
 // awaitPrompt waits for as long as it is likely that a prompt is coming.
 func (tr *tracker) awaitPrompt(ctx context.Context, p pane, t tty) (at prompt, err error) {
 	began, ended := time.Now(), tr.recall(p).ended
+	repaint := sync.OnceFunc(func() { syscall.Kill(at.pid, syscall.SIGWINCH) })
 	_, err = poll(ctx, forever, func() (bool, error) {
 		if at, err = tr.inspect(p, t, true); err != nil {
 			return false, err
 		}
 		waited, patience := time.Since(began), 300*time.Millisecond
 		switch {
+		case at.ready && at.shell == fish && at.left == "" && waited > patience/3:
+			// Other output has pushed the prompt up, and fish would go on editing where it was.
+			repaint()
+			return waited > 2*patience, nil
 		case at.ready:
 			return at.left != "" || waited > patience, nil // a line editor starts before its prompt is drawn
 		case at.view.fullScreen || at.view.dead():
 			patience = 0
-		case t.age() < time.Minute && ended.IsZero() && starting(p, t, at):
+		case t.age(p.pid) < time.Minute && ended.IsZero() && starting(p, t, at):
 			patience = forever
 		case time.Since(ended) < 3*time.Second && at.left == "":
 			patience = 3 * time.Second // the prompt may run slow programs

@@ -31,6 +31,7 @@ type transcript struct {
 	elsewhere bool // the caret left a saved place to draw a status line
 	top       int  // the line at the top of the screen, from 1, once a clear has shown it
 	alternate bool // the alternate screen is on
+	editorAt  int  // how long the text was when a line editor last turned on bracketed paste
 	redraws   bool // earlier lines have been changed, so may be again
 
 	sequence []byte // an escape sequence or a character that is not yet whole
@@ -190,22 +191,25 @@ func (t *transcript) put(char string, r rune) {
 	}
 }
 
-// settled returns how much of the text no redraw is likely to change.
-func (t *transcript) settled() int {
+// above returns where the line begins that is n above the last, or as far up as a redraw can reach.
+func (t *transcript) above(n int) int {
 	floor := max(0, len(t.text)-maxEditable)
 	end := floor + lineStart(t.text[floor:], maxEditable)
-	for n := 0; t.redraws && n < t.height && end > floor; n++ {
+	for ; n > 0 && end > floor; n-- {
 		end = floor + lineStart(t.text[floor:], end-floor-1)
 	}
 	return end
 }
 
-// takeSettled returns the text that has settled since the last time.
+// takeSettled returns the text, since the last time, that no redraw is likely to change.
 func (t *transcript) takeSettled() []byte {
-	if t.eager && !t.redraws {
+	switch {
+	case t.redraws:
+		return t.take(t.above(t.height))
+	case t.eager:
 		return t.take(len(t.text))
 	}
-	return t.take(t.settled())
+	return t.take(t.above(0))
 }
 
 func (t *transcript) take(end int) []byte {

@@ -32,8 +32,10 @@ var turnsOff = lazyRegexp(`\bset\s+\+(o\s+)?(\w+)`)
 // script returns the code that runs the command.
 func (l launch) script() string {
 	var pagers, names []string
+	staysOpen := slices.ContainsFunc(invocations(l.command, l.shell), invocation.opensShell)
 	for _, name := range []string{"PAGER", "GIT_PAGER", "MANPAGER"} {
-		if !usesVariable(l.command, name) { // a command that sets or shows one means the person's own
+		// A command that sets or shows one means the person's own, and a new shell would keep ours.
+		if !usesVariable(l.command, name) && !staysOpen {
 			pagers, names = append(pagers, name+"=cat"), append(names, name)
 		}
 	}
@@ -84,6 +86,9 @@ func (l launch) script() string {
 	}
 	if l.contain || l.leaves {
 		parts.guard = "unset __t_x"
+	}
+	if names := jobCommands(l.command); names != nil && !l.contain {
+		parts.guard += fill(parts.jobs, "@JOB_COMMANDS", strings.Join(names, " "))
 	}
 	var restore, export string
 	if l.previous != 0 { // on the left of &&, a failure sets off no trap

@@ -113,7 +113,7 @@ const posixFinish = `
 // A sourced file or a function may exit, or fail under set -e, and cannot run in a
 // subshell without losing what it is for. guard has that end only the command. It
 // applies if @HIDDEN is true, or one of @WORDS is a function.
-type shellParts struct{ prepare, guard, eval, run, unhook string }
+type shellParts struct{ prepare, guard, jobs, eval, run, unhook string }
 
 // replacedShell follows the status in an end mark if the shell had to be started anew.
 const replacedShell = "/new"
@@ -185,6 +185,18 @@ var posixParts = map[shell]shellParts{
 				fi
 				__t_x="unset -f __t_stop;$__t_x"
 			fi`,
+		// Our evals hold the first three job numbers, so what would have been %1 is %4.
+		jobs: `
+			function @JOB_COMMANDS {
+				local -a __t_a
+				local __t_w
+				for __t_w; do
+					[[ $__t_w != %<-> || -n ${jobstates[${__t_w#%}]-} ]] || __t_w=%$((${__t_w#%} + 3))
+					__t_a+=("$__t_w")
+				done
+				builtin $funcstack[1] "${__t_a[@]}"
+			}
+			__t_x="unset -f @JOB_COMMANDS;${__t_x-}"`,
 		eval: `@PAGERS builtin eval "@EXPORT $__t_c"`,
 		run: `
 			{

@@ -122,6 +122,33 @@ func (c invocation) endsShell(s shell) bool {
 	return false
 }
 
+// opensShell reports whether c starts an interactive shell, as bash, su and pipenv shell do.
+func (c invocation) opensShell() bool {
+	words := append([]string{c.name}, c.args...)
+	for len(words) > 1 && slices.Contains([]string{"exec", "env", "sudo", "doas"}, words[0]) {
+		words = words[1:]
+	}
+	switch name := words[0]; {
+	case slices.ContainsFunc(words, redirect().MatchString):
+		return false
+	case shellNamed(name) != "" || name == "$SHELL":
+		return interactive(words)
+	}
+	return slices.Contains([]string{"su", "newgrp", "nix-shell"}, words[0]) || len(words) == 2 && (words[1] == "shell" || words[1] == "develop" && words[0] == "nix")
+}
+
+var jobNumber = lazyRegexp(`^%\d+$`)
+
+// jobCommands returns the builtins to which a command gives a job's number.
+func jobCommands(command string) (names []string) {
+	for _, c := range invocations(command, zsh) {
+		if slices.Contains([]string{"kill", "wait", "fg", "bg", "disown", "jobs"}, c.name) && slices.ContainsFunc(c.args, jobNumber().MatchString) && !slices.Contains(names, c.name) {
+			names = append(names, c.name)
+		}
+	}
+	return names
+}
+
 // simpleCommands splits shell code into commands and their unquoted words. It
 // leaves out comments, here-documents and whatever runs in a subshell.
 func simpleCommands(code string, s shell) [][]string {

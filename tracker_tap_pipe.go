@@ -3,8 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -96,8 +96,12 @@ func (s *pipeSource) release() {
 func (s *pipeSource) close() {
 	s.life.Close()
 	s.stand.Close()
-	s.out.SetReadDeadline(time.Now().Add(50 * time.Millisecond))
-	io.Copy(io.Discard, s.out)
+	// On macOS the end of a FIFO wakes nobody, but a fresh read sees it.
+	for began := time.Now(); time.Since(began) < 50*time.Millisecond; {
+		if _, err := s.read(time.Now().Add(2 * time.Millisecond)); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+			break
+		}
+	}
 	s.release()
 	pipeBuffers.Put(s.buf)
 }

@@ -672,7 +672,7 @@ func TestHiddenExitsEndOnlyTheCommand(t *testing.T) {
 	inEachShell(t, func(t *testing.T, r *rig, shell string) {
 		r.write("exits", "export A=1; echo a; f() { exit 4; }; for i in 1 2; do f >/dev/null; done; echo no\n")
 		r.write("strict", "set -eu; export B=2; false || :; g() { sh -c 'exit 5'; echo no; }; echo a; g; echo no\n")
-		r.write("fine", "set -e; export C=3; (exit 3) || echo $?; x=$(exit 2) || echo $?; h() { exit; }; h | cat; k() { set -e; false; echo no; }\n")
+		r.write("fine", "set -e; export C=3; (exit 3) || echo $?; x=$(exit 2) || echo $?; h() { exit; }; h 2>/dev/null | cat; k() { set -e; false; echo no; }\n")
 		pane, h := r.shell(shell), r.serve()
 		for _, c := range []struct{ command, output, code, in string }{
 			{". ./exits; echo no", "a\n", "4", "bash zsh dash"},
@@ -702,4 +702,55 @@ func TestHiddenExitsEndOnlyTheCommand(t *testing.T) {
 		r.types(pane, "exit\r")
 		eventually(t, "the person's own exit", func() bool { return r.show(pane, "#{pane_id}") != pane })
 	})
+}
+
+func TestWaitForSeesARedrawnLine(t *testing.T) {
+	r := newRig(t)
+	pane := r.shell("bash")
+	command := `echo starting; until [ -e go ]; do sleep 0.01; done; printf '\033[A\033[2Khealthy\n'; sleep 100`
+	c := r.product("execute-command", "-t", pane, command, "--wait-for", "healthy")
+	stdout, _ := r.streaming(c)
+	equal(t, "at first", nextLine(stdout), "starting\n")
+	r.write("go", "")
+	equal(t, "then", nextLine(stdout), "healthy\n")
+}
+
+func TestPromptThatEndsLikeAQuestion(t *testing.T) {
+	r := newRig(t)
+	r.write(".bashrc", r.read(".bashrc")+`PS1='\w: '`)
+	pane, h := r.shell("bash"), r.serve()
+	h.run(pane, "cd /usr")
+	equal(t, "after cd", h.run(pane, "pwd").output(), "/usr\n")
+	h.call("send-keys", obj{"paneId": pane, "text": "read -ep 'name: ' x", "enter": true, "waitFor": "^name:"})
+	h.refuses("execute-command", obj{"paneId": pane, "command": "echo no"}, "not at a shell prompt")
+}
+
+func TestBackgroundJobs(t *testing.T) {
+	inEachShell(t, func(t *testing.T, r *rig, shell string) {
+		pane, h := r.shell(shell), r.serve()
+		h.run(pane, `sh -c 'trap "touch killed; exit" TERM; until [ -e go ]; do sleep 0.01; done; echo tick; sleep 100 & wait' &`)
+		r.atPrompt(pane)
+		r.write("go", "")
+		r.sees(pane, `tick\z`)
+		if shell == "dash" { // which cannot be told from its read
+			r.types(pane, "\r")
+		}
+		equal(t, "with the prompt pushed up", h.run(pane, "echo hi").output(), "hi\n")
+		if shell != "fish" { // whose kill is a program
+			h.run(pane, "kill %1")
+			eventually(t, "the job to be killed", func() bool { _, err := os.Stat(r.home + "/killed"); return err == nil })
+			h.run(pane, "wait")
+			equal(t, "wait", h.run(pane, "sh -c 'sleep 0.1; exit 3' & wait %1").header("Exit code"), "3")
+		}
+	})
+}
+
+func TestANewShellHasThePersonsPager(t *testing.T) {
+	r := newRig(t)
+	pane, h := r.shell("bash"), r.serve()
+	for i, command := range []string{"bash", "cd . && exec bash -l"} {
+		h.run(pane, command)
+		h.call("send-keys", obj{"paneId": pane, "text": fmt.Sprintf("echo %d$PAGER.", i), "enter": true, "waitFor": `^\d`})
+		matches(t, r.screen(pane), fmt.Sprintf(`\n%d\.`, i))
+	}
 }

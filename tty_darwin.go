@@ -1,12 +1,12 @@
 package main
 
 import (
-	"fmt"
-	"os/exec"
+	"encoding/binary"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
+	"unsafe"
 )
 
 const (
@@ -19,33 +19,99 @@ const (
 // whether this system can tell.
 func (tty) hasReader() (blocked, known bool) { return false, false }
 
-// age returns how long ago the terminal was made.
-func (t tty) age() time.Duration {
-	var s syscall.Stat_t
-	syscall.Fstat(int(t), &s)
-	return time.Since(time.Unix(s.Ctimespec.Unix()))
+// What sysctl(3) is asked, from <sys/sysctl.h>.
+const (
+	ctlKern       = 1
+	kernProc      = 14
+	kernProcAll   = 0
+	kernProcPID   = 1
+	kernProcArgs2 = 49
+)
+
+// A kinfoProc is struct kinfo_proc, on amd64 and arm64.
+type kinfoProc struct {
+	Started    syscall.Timeval
+	_          [20]byte
+	State      uint8
+	_          [3]byte
+	PID        int32
+	_          [199]byte
+	Name       [17]byte
+	_          [300]byte
+	Parent     int32
+	_          [12]byte
+	Foreground int32
+	_          [68]byte
 }
 
-// ps takes an -o for each column, since all that follows an = is that column's header.
-func ps(pid int, columns ...string) (string, error) {
-	out, err := exec.Command("/bin/ps", append([]string{"-ww", "-p", strconv.Itoa(pid)}, columns...)...).Output()
-	return string(out), err
-}
+const (
+	kinfoSize = 648
+	zombie    = 5
+)
 
-func processInfo(pid int) (p process, err error) {
-	out, err := ps(pid, "-o", "ppid=", "-o", "tpgid=")
-	if err == nil {
-		_, err = fmt.Sscan(out, &p.parent, &p.foreground)
+var _ [kinfoSize]byte = [unsafe.Sizeof(kinfoProc{})]byte{}
+
+// sysctl returns the value with that name, or nil. syscall.Sysctl cannot name a process.
+func sysctl(name ...int32) []byte {
+	var size uintptr
+	ask := func(into *byte) bool {
+		_, _, errno := syscall.Syscall6(syscall.SYS___SYSCTL, uintptr(unsafe.Pointer(&name[0])), uintptr(len(name)),
+			uintptr(unsafe.Pointer(into)), uintptr(unsafe.Pointer(&size)), 0, 0)
+		return errno == 0 && size > 0
 	}
-	return p, err
+	if !ask(nil) {
+		return nil
+	}
+	size += size/4 + 1024 // it may grow meanwhile
+	value := make([]byte, size)
+	if !ask(&value[0]) {
+		return nil
+	}
+	return value[:size]
+}
+
+func processes(which ...int32) []kinfoProc {
+	value := sysctl(append([]int32{ctlKern, kernProc}, which...)...)
+	all := make([]kinfoProc, len(value)/kinfoSize)
+	binary.Decode(value, binary.NativeEndian, all)
+	return all
+}
+
+// age returns how long ago the terminal was made for the process pid. Here every write moves its own times.
+func (tty) age(pid int) time.Duration {
+	for _, p := range processes(kernProcPID, int32(pid)) {
+		return time.Since(time.Unix(p.Started.Unix()))
+	}
+	return forever
+}
+
+func processInfo(pid int) (process, error) {
+	for _, p := range processes(kernProcPID, int32(pid)) {
+		return process{int(p.Parent), int(p.Foreground)}, nil
+	}
+	return process{}, syscall.ESRCH
 }
 
 func processArgs(pid int) []string {
-	out, _ := ps(pid, "-o", "args=")
-	return strings.Fields(out)
+	// The value is argc, the program's path, padding, and then the arguments and the environment.
+	if value := sysctl(ctlKern, kernProcArgs2, int32(pid)); len(value) > 4 {
+		_, rest, _ := strings.Cut(string(value[4:]), "\x00")
+		args := strings.Split(strings.TrimLeft(rest, "\x00"), "\x00")
+		return args[:min(len(args), int(binary.NativeEndian.Uint32(value)))]
+	}
+	for _, p := range processes(kernProcPID, int32(pid)) { // of another user's, such as sudo, only the name is told
+		if name, _, _ := strings.Cut(string(p.Name[:]), "\x00"); p.State != zombie {
+			return []string{name}
+		}
+	}
+	return nil
 }
 
-func children(pid int) []string {
-	pids, _ := exec.Command("/usr/bin/pgrep", "-P", strconv.Itoa(pid)).Output()
-	return strings.Fields(string(pids))
+func children(pid int) (pids []string) {
+	for _, p := range processes(kernProcAll) {
+		if int(p.Parent) == pid {
+			pids = append(pids, strconv.Itoa(int(p.PID)))
+		}
+	}
+	return pids
 }

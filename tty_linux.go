@@ -22,8 +22,8 @@ func (t tty) hasReader() (blocked, known bool) {
 	return err == syscall.EAGAIN, true
 }
 
-// age returns how long ago the terminal was made.
-func (t tty) age() time.Duration {
+// age returns how long ago the terminal was made for the process pid.
+func (t tty) age(pid int) time.Duration {
 	var s syscall.Stat_t
 	syscall.Fstat(int(t), &s)
 	return time.Since(time.Unix(s.Ctim.Unix()))
