@@ -27,18 +27,8 @@ func (l launch) execs() bool {
 	return slices.ContainsFunc(simpleCommands(l.command, l.shell), func(words []string) bool { return slices.Contains(words, "exec") })
 }
 
-var turnsOff = lazyRegexp(`\bset\s+\+(o\s+)?(\w+)`)
-
 // script returns the code that runs the command.
 func (l launch) script() string {
-	var pagers, names []string
-	staysOpen := slices.ContainsFunc(invocations(l.command, l.shell), invocation.opensShell)
-	for _, name := range []string{"PAGER", "GIT_PAGER", "MANPAGER"} {
-		// A command that sets or shows one means the person's own, and a new shell would keep ours.
-		if !usesVariable(l.command, name) && !staysOpen {
-			pagers, names = append(pagers, name+"=cat"), append(names, name)
-		}
-	}
 	// The command takes the stub's place on the screen.
 	show := eraseStub(l.up, l.col)
 	start, end := l.marks.start(), l.marks.end()
@@ -48,57 +38,86 @@ func (l launch) script() string {
 	} else {
 		show += `%s\n` + printfText(start.open+start.shut)
 	}
-	var cd string
-	if l.dir != "" {
-		// Always, as the directory may have been made anew, and past any function named cd.
-		cd = "builtin cd " + shellQuote(l.dir)
-		if l.shell == posix {
-			cd = "command cd " + shellQuote(l.dir)
-		}
-	}
-	ours := []string{
-		"@SHOW'", show + "'", "@END", printfText(end.open) + "%s" + printfText(end.shut),
-		"@OPEN_END", printfText(end.open), "@SHUT_END", printfText(end.shut),
-		"@PREVIOUS", strconv.Itoa(l.previous), "@PAGERS", strings.Join(pagers, " "), "@PAGER_NAMES", strings.Join(names, " "), "@WHEN", fmt.Sprint(l.when),
-	}
-	// The caller's text goes in last, so that nothing in it is taken for a placeholder.
-	theirs := []string{"@COMMAND", l.shell.quote(l.command), "@SHOWN", l.shell.quote(shownAs(l.command)), "@CD", cd}
-
+	pagers := l.pagers()
 	words, hidden := possibleFunctions(l.command, l.shell)
 	for i, word := range words {
 		words[i] = l.shell.quote(word)
 	}
-	theirs = append(theirs, "@WORDS", strings.Join(words, " "))
-
-	if l.shell == fish {
-		eval := "@PAGERS eval $__t_c"
-		if l.contain && l.execs() {
-			eval = `@PAGERS eval (status fish-path) -c \'$__t_c\'`
-		}
-		ours = append(ours, "@HIDDEN", fmt.Sprint(l.contain))
-		entry := strings.NewReplacer(`\`, `\\`, "\n", `\n`).Replace(l.command)
-		return fill(fill(fill(squeeze(fishScript), "@EVAL", eval), ours...), append(theirs, "@ENTRY", fish.quote(entry))...)
+	ours := []string{
+		"@SHOW'", show + "'", "@END", printfText(end.open) + "%s" + printfText(end.shut),
+		"@OPEN_END", printfText(end.open), "@SHUT_END", printfText(end.shut),
+		"@PAGERS", strings.Join(append(pagers, ""), "=cat "), "@PAGER_NAMES", strings.Join(pagers, " "),
 	}
+	// The caller's text goes in last, so that nothing in it is taken for a placeholder.
+	theirs := []string{"@COMMAND", l.shell.quote(l.command), "@SHOWN", l.shell.quote(shownAs(l.command)), "@WORDS", strings.Join(words, " "), "@CD", l.cd()}
+	if l.shell == fish {
+		entry := strings.NewReplacer(`\`, `\\`, "\n", `\n`).Replace(l.command)
+		return fill(fill(l.fishBody(), ours...), append(theirs, "@ENTRY", fish.quote(entry))...)
+	}
+	return fill(fill(l.posixBody(hidden, pagers), ours...), append(theirs, "@FINISH", shellQuote(fill(l.posixEnd(), ours...)))...)
+}
 
+// pagers returns the variables that are to be cat for the command. One that sets or
+// shows one means the person's own, and a new shell would keep ours.
+func (l launch) pagers() []string {
+	if slices.ContainsFunc(invocations(l.command, l.shell), invocation.opensShell) {
+		return nil
+	}
+	return slices.DeleteFunc([]string{"PAGER", "GIT_PAGER", "MANPAGER"}, func(name string) bool { return usesVariable(l.command, name) })
+}
+
+// cd always changes to l.dir, which may have been made anew, and passes any function named cd.
+func (l launch) cd() string {
+	switch {
+	case l.dir == "":
+		return ""
+	case l.shell == posix:
+		return "command cd " + shellQuote(l.dir)
+	}
+	return "builtin cd " + shellQuote(l.dir)
+}
+
+func (l launch) fishBody() string {
+	eval := "@PAGERS eval $__t_c"
+	if l.contain && l.execs() {
+		eval = `@PAGERS eval (status fish-path) -c \'$__t_c\'`
+	}
+	return fill(squeeze(fishScript), "@EVAL", eval, "@CONTAIN", fmt.Sprint(l.contain), "@PREVIOUS", fmt.Sprint(l.previous), "@WHEN", fmt.Sprint(l.when))
+}
+
+func (l launch) posixBody(hidden bool, pagers []string) string {
 	parts := posixParts[l.shell]
 	if l.contain {
 		parts.eval = "(" + parts.eval + ")"
 	}
 	if l.contain || l.leaves {
-		parts.guard = "unset __t_x"
-	}
-	if names := jobCommands(l.command); names != nil && !l.contain {
+		parts.guard = ""
+	} else if names := jobCommands(l.command); names != nil {
 		parts.guard += fill(parts.jobs, "@JOB_COMMANDS", strings.Join(names, " "))
 	}
 	var restore, export string
 	if l.previous != 0 { // on the left of &&, a failure sets off no trap
 		restore = fmt.Sprintf("{ (exit %d) && :; } 2>/dev/null;", l.previous)
 	}
-	if l.shell == zsh && names != nil { // it does not export a builtin's assignments
-		if export = "export " + strings.Join(names, " ") + ";"; restore != "" {
+	if l.shell == zsh && len(pagers) > 0 { // it does not export a builtin's assignments
+		if export = "export @PAGER_NAMES;"; restore != "" {
 			export, restore = export+"[[ -o printexitvalue ]] || "+restore, ""
 		}
 	}
+	trace := `case $__t_o in *x*) __t_c="set -x; $__t_c";; esac`
+	if l.shell == zsh {
+		trace = "" // it would trace our own steps too, past any redirection
+	}
+	return squeeze(fill(posixScript, "@PREPARE", parts.prepare, "@GUARD", fill(parts.guard, "@HIDDEN", fmt.Sprint(hidden)),
+		"@TRACE", trace, "@RESTORE", restore, "@RUN", fill(parts.run, "@EVAL", fill(parts.eval, "@EXPORT", export))))
+}
+
+var turnsOff = lazyRegexp(`\bset\s+\+(o\s+)?(\w+)`)
+
+// posixEnd turns back on each option that was on, unless the command turns it off.
+func (l launch) posixEnd() string {
+	parts := posixParts[l.shell]
+	pairs := []string{"@STATUS", parts.status, "@UNHOOK", parts.unhook}
 	for flag, name := range map[string]string{"e": "errexit", "x": "xtrace", "v": "verbose"} {
 		keep := flag
 		for _, m := range turnsOff().FindAllStringSubmatch(l.command, -1) {
@@ -106,16 +125,9 @@ func (l launch) script() string {
 				keep = "_" // never among the flags
 			}
 		}
-		ours = append(ours, "@KEEP_"+flag, keep)
+		pairs = append(pairs, "@KEEP_"+flag, keep)
 	}
-	ours = append(ours, "@HIDDEN", fmt.Sprint(hidden), "@EXPORT", export, "@RESTORE", restore)
-	finish := fill(squeeze(fill(posixFinish, "@UNHOOK", parts.unhook)), ours...)
-	trace := `case $__t_o in *x*) __t_c="set -x; $__t_c";; esac`
-	if l.shell == zsh {
-		trace = "" // it would trace our own steps too, past any redirection
-	}
-	body := squeeze(fill(posixScript, "@TRACE", trace, "@PREPARE", parts.prepare, "@GUARD", parts.guard, "@RUN", fill(parts.run, "@EVAL", parts.eval)))
-	return fill(fill(body, ours...), append(theirs, "@FINISH", shellQuote(finish))...)
+	return squeeze(fill(posixFinish, pairs...))
 }
 
 // eraseStub returns a printf format that ends the open escape sequence, and

@@ -96,6 +96,7 @@ const posixScript = `
 
 // posixFinish reports the status in __t_s, and leaves the shell as the command did.
 const posixFinish = `
+	@STATUS
 	printf '@END' "$__t_s${__t_n-}" >&0
 	@UNHOOK
 	# A sourced file may have left errexit on, to end the shell at the person's next failure.
@@ -113,7 +114,7 @@ const posixFinish = `
 // A sourced file or a function may exit, or fail under set -e, and cannot run in a
 // subshell without losing what it is for. guard has that end only the command. It
 // applies if @HIDDEN is true, or one of @WORDS is a function.
-type shellParts struct{ prepare, guard, jobs, eval, run, unhook string }
+type shellParts struct{ prepare, guard, jobs, eval, run, status, unhook string }
 
 // replacedShell follows the status in an end mark if the shell had to be started anew.
 const replacedShell = "/new"
@@ -123,11 +124,16 @@ const finishNow = `{ __t_s=$?; eval "${__t_end-}"; } 2>/dev/null`
 var posixParts = map[shell]shellParts{
 	bash: {
 		prepare: `
+			# An earlier command may have dropped our hook, and then been interrupted.
+			eval "${__t_x-}"
+			unset __t_x
 			# -p takes the stub out of the history, if it went in. In bash 3, so does -s.
 			[ $BASH_VERSINFO = 3 ] || builtin history -p '' >/dev/null
 			builtin history -s -- "$__t_c"
+			# command keeps the pagers from lasting in POSIX mode, but with exec it would end bash 3.
+			[ $BASH_VERSINFO = 3 ] && __t_m= || __t_m=command
 			# printf fails softly where the variable is read-only.
-			__t_h=$'` + finishNow + `\n'
+			__t_h=$'{ __t_s=$? __t_g=aborted; eval "${__t_end-unset __t_s __t_g}"; } 2>/dev/null\n'
 			printf -v PROMPT_COMMAND %s "$__t_h${PROMPT_COMMAND-}" 2>/dev/null`,
 		guard: `
 			@HIDDEN && __t_x=
@@ -138,7 +144,7 @@ var posixParts = map[shell]shellParts{
 					[ $BASH_SUBSHELL.${BASHPID-$$} = 0.$$ ] || return 0
 					__t_s=$1
 					eval "$__t_end"
-					trap - INT
+					trap -p INT >&- || trap - INT
 					builtin kill -INT $$
 				}
 				if ! declare -F exit >/dev/null && ! shopt -qo posix; then
@@ -153,11 +159,17 @@ var posixParts = map[shell]shellParts{
 				fi
 				__t_x="unset -f __t_stop;$__t_x"
 			fi`,
-		eval: `@PAGERS command eval " $__t_c"`,
+		eval: `@PAGERS $__t_m eval " $__t_c"`,
 		run: `
-			# The loop contains a stray break, and what Ctrl-Z does to loops. In bash 3 it would hide Ctrl-C's status.
-			case $BASH_VERSINFO in 3) @EVAL;; *) for __t_s in 1; do @EVAL; done;; esac
+			# The loop contains a stray break, and what Ctrl-Z does to loops.
+			for __t_s in 1; do @EVAL; done
 			` + finishNow,
+		status: `
+			# bash 3, which macOS has, gives 1 after an interrupt and 0 after a syntax error.
+			case $BASH_VERSINFO.$__t_s.${__t_g-} in
+				3.1.aborted) __t_s=130;;
+				3.0.) "$BASH" -O extglob -n <<<"$__t_c" || __t_s=2;;
+			esac`,
 		unhook: `
 			eval "${__t_x-}"
 			__t_m=${PROMPT_COMMAND-}
@@ -214,7 +226,7 @@ var posixParts = map[shell]shellParts{
 	posix: {
 		// The prompt is the only hook, and __t_d makes it fire once.
 		prepare: `
-			unset __t_d
+			unset __t_d __t_x
 			__t_m=$(printf '@OPEN_END')
 			__t_g=$(printf '@SHUT_END')
 			__t_h='${__t_m+${__t_d-$__t_m$?$__t_g${__t_d=}}}'
@@ -268,7 +280,7 @@ const fishScript = `
 	end
 	@CD
 	printf '@SHOW' @SHOWN
-	if @HIDDEN; or functions -- @WORDS 2>/dev/null | string match -qr '\bexit\b'
+	if @CONTAIN; or functions -- @WORDS 2>/dev/null | string match -qr '\bexit\b'
 		__t_status @PREVIOUS
 		# exit ends only the file being sourced.
 		echo '@EVAL </dev/tty' | source
