@@ -39,6 +39,7 @@ type paneMemory struct {
 	entered  string    // the last text entered there
 	prompt   string    // its prompt, when that was last found empty
 	lastLine string    // the unfinished line that the last command left
+	sourced  bool      // a command may have defined functions
 	status   int       // of the last command
 	ended    time.Time // when that ended
 }

@@ -18,7 +18,7 @@ type launch struct {
 	up, col  int    // where the stub began, from the caret
 	when     int64  // for the history
 	contain  bool   // it plainly could end the shell
-	leaves   bool   // it is meant to
+	guard    bool   // it might in a way that does not show
 }
 
 // execs reports whether the command would replace the shell, which fish can
@@ -72,9 +72,9 @@ func (l launch) cd() string {
 	case l.dir == "":
 		return ""
 	case l.shell == posix:
-		return "command cd " + shellQuote(l.dir)
+		return "command cd " + shellQuote(l.dir) + ";"
 	}
-	return "builtin cd " + shellQuote(l.dir)
+	return "builtin cd " + shellQuote(l.dir) + ";"
 }
 
 func (l launch) fishBody() string {
@@ -90,9 +90,10 @@ func (l launch) posixBody(hidden bool, pagers []string) string {
 	if l.contain {
 		parts.eval = "(" + parts.eval + ")"
 	}
-	if l.contain || l.leaves {
+	if !l.guard {
 		parts.guard = ""
-	} else if names := jobCommands(l.command); names != nil {
+	}
+	if names := jobCommands(l.command); names != nil && !l.contain {
 		parts.guard += fill(parts.jobs, "@JOB_COMMANDS", strings.Join(names, " "))
 	}
 	var restore, export string
@@ -108,7 +109,7 @@ func (l launch) posixBody(hidden bool, pagers []string) string {
 	if l.shell == zsh {
 		trace = "" // it would trace our own steps too, past any redirection
 	}
-	return squeeze(fill(posixScript, "@PREPARE", parts.prepare, "@GUARD", fill(parts.guard, "@HIDDEN", fmt.Sprint(hidden)),
+	return oneLine(fill(posixScript, "@PREPARE", parts.prepare, "@GUARD", fill(parts.guard, "@HIDDEN", fmt.Sprint(hidden)),
 		"@TRACE", trace, "@RESTORE", restore, "@RUN", fill(parts.run, "@EVAL", fill(parts.eval, "@EXPORT", export))))
 }
 
@@ -127,7 +128,17 @@ func (l launch) posixEnd() string {
 		}
 		pairs = append(pairs, "@KEEP_"+flag, keep)
 	}
-	return squeeze(fill(posixFinish, pairs...))
+	return oneLine(fill(posixFinish, pairs...))
+}
+
+// oneLine is squeeze for POSIX code that must be one line, as the loader must. It
+// also spares bash a write for each line of a script.
+func oneLine(code string) string {
+	pairs := []string{"='\n", "='"}
+	for _, opener := range []string{" do", " then", " in", "{", ";"} {
+		pairs = append(pairs, opener+"\n", opener+" ")
+	}
+	return fill(squeeze(code), append(pairs, "\n", "; ")...)
 }
 
 // eraseStub returns a printf format that ends the open escape sequence, and
@@ -147,8 +158,8 @@ func (l launch) payload() string {
 	}
 	lines, length := encodePayload(open + l.script())
 	refuse := l.marks.start()
-	load := fill(squeeze(loader), "@LENGTH", strconv.Itoa(length), "@CLOSE", shut, "@REFUSE", printfText(refuse.open+"X"+refuse.shut))
-	return "%" + strings.NewReplacer("do\n", "do ", "\n", ";").Replace(load) + "\n" + lines + ".\n"
+	load := fill(oneLine(loader), "@LENGTH", strconv.Itoa(length), "@CLOSE", shut, "@REFUSE", printfText(refuse.open+"X"+refuse.shut))
+	return "%" + load + "\n" + lines + ".\n"
 }
 
 // encodePayload writes a script for printf %b, in lines that fit a terminal's

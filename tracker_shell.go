@@ -86,8 +86,7 @@ const posixScript = `
 	__t_end=@FINISH
 	@PREPARE
 	@GUARD
-	@CD
-	printf '@SHOW' @SHOWN >&0
+	@CD printf '@SHOW' @SHOWN >&0
 	@TRACE
 	case $__t_o in *a*) set -a;; esac
 	@RESTORE
@@ -278,8 +277,7 @@ const fishScript = `
 		printf '%s cmd: %s\n  when: %s\n' - @ENTRY @WHEN >>$__fish_user_data_dir/fish_history
 		builtin history merge
 	end
-	@CD
-	printf '@SHOW' @SHOWN
+	@CD printf '@SHOW' @SHOWN
 	if @CONTAIN; or functions -- @WORDS 2>/dev/null | string match -qr '\bexit\b'
 		__t_status @PREVIOUS
 		# exit ends only the file being sourced.

@@ -683,6 +683,9 @@ func TestHiddenExitsEndOnlyTheCommand(t *testing.T) {
 			{"die() { echo $1; exit 6; }", "", "0", "bash zsh dash"},
 			{"function die; echo $argv; exit 6; end", "", "0", "fish"},
 			{"die why; echo no", "why\n", "6", ""},
+			{"env() { exit 8; }", "", "0", "bash zsh"},
+			{"env; echo no", "", "8", "bash zsh"},
+			{"unset -f env", "", "0", "bash zsh"},
 			{"stop=exit; $stop 7; echo no", "", "7", "bash zsh dash"},
 			{"command -V exit; trap", "exit is a shell builtin\n", "0", "bash zsh"},
 			{"echo \"trap 'echo theirs' ERR\" >traps; . ./traps", "", "0", "bash zsh"},
@@ -696,6 +699,12 @@ func TestHiddenExitsEndOnlyTheCommand(t *testing.T) {
 				equal(t, c.command, []string{got.output(), got.header("Exit code")}, []string{c.output, c.code})
 				equal(t, "whether it says that the shell is new", strings.Contains(got.header("Note"), "new one"), shell == "dash" && c.code != "0")
 			}
+		}
+		if shell == "bash" || shell == "zsh" {
+			theirs := r.shell(shell)
+			h.run(theirs, "true")
+			h.call("send-keys", obj{"paneId": theirs, "text": "theirs() { exit 9; }", "enter": true})
+			equal(t, "the person's function", h.run(theirs, "theirs").header("Exit code")+h.run(theirs, "echo alive").output(), "9alive\n")
 		}
 		h.run(pane, "eval true")
 		r.atPrompt(pane)

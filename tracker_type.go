@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -200,10 +201,10 @@ func (t typist) handOver(command, dir string) error {
 		}
 	}
 	t.leaves = leavesShell(command, l.previous)
-	l.leaves = t.leaves != nil
-	if l.contain = !l.leaves && couldEndShell(command, l.shell); l.contain && (l.shell != fish || l.execs()) {
+	if l.contain = t.leaves == nil && couldEndShell(command, l.shell); l.contain && (l.shell != fish || l.execs()) {
 		t.note = noteSubshell
 	}
+	l.guard = t.mayRunUnseenCode(command, l.shell) && t.leaves == nil && !l.contain
 	payload := l.payload()
 	if err := t.send(payload); err != nil {
 		return err
@@ -217,6 +218,21 @@ func (t typist) handOver(command, dir string) error {
 		return fmt.Errorf("the shell in pane %s did not take the command, perhaps because someone typed meanwhile; look with capture-pane before trying again", p.ID)
 	}
 	return nil
+}
+
+// mayRunUnseenCode reports whether a command is worth the time that a guard takes
+// to send. It is not if it names only programs, in a pane where no command of ours
+// can have defined a function of the same name.
+func (t typist) mayRunUnseenCode(command string, s shell) (may bool) {
+	names, hidden := possibleFunctions(command, s)
+	t.remember(t.pane, func(m *paneMemory) {
+		m.sourced = m.sourced || hidden
+		may = m.sourced || m.ended.IsZero()
+	})
+	return may || slices.ContainsFunc(names, func(name string) bool {
+		_, err := exec.LookPath(name)
+		return err != nil && name != "cd" && !strings.Contains(name, "/")
+	})
 }
 
 // awaitEcho waits for line to show at the prompt, in place of the probe's letter.
