@@ -246,7 +246,17 @@ func TestTwoServersOnOnePane(t *testing.T) {
 	lacks(t, r.screen(pane), "7777")
 }
 
-func TestOldTmux(t *testing.T) {
+func TestOldTmuxIsLeftAlone(t *testing.T) {
+	r := newRig(t)
+	old := r.write("old/tmux", "#!/bin/sh\nexec "+need(t, "tmux-3.1")+` "$@"`)
+	r.env = append(r.env, "PATH="+filepath.Dir(old))
+	r.finish(r.command(old, "-S", r.socket, "new-session", "-d", "-s", "theirs", "/bin/cat"))
+	defer r.finish(r.command(old, "-S", r.socket, "kill-server"))
+	r.serve().refuses("create-session", obj{"name": "ours"}, `tmux 3\.1 is too old.*3\.2a or later`)
+	equal(t, "sessions", r.finish(r.command(old, "-S", r.socket, "list-sessions", "-F", "#S")).Stdout, "theirs\n")
+}
+
+func TestOlderTmux(t *testing.T) {
 	r := newRig(t)
 	old := r.write("old/tmux", `#!/bin/sh
 		case " $* " in *" -V "*) echo tmux 2.9a;; *) echo '-: No such file or directory' >&2; exit 1;; esac`)

@@ -112,9 +112,13 @@ func (t *tmux) exchange(c *client, cmds []cmd, deadline time.Time) ([]string, er
 	for _, command := range cmds {
 		line = append(line, command, mark(""))
 	}
-	// The %if makes a script that was cut short a syntax error. A failure skips
+	supported := "1"
+	if t.version.Load() < oldestTmux { // 3.1 alone is too old, and yet would run the script
+		supported = `"#{?#{m:3.1[!0-9]*,#{version}.},0,1}"`
+	}
+	// The %if also makes a script that was cut short a syntax error. A failure skips
 	// the rest of its line, so the last mark has a line of its own.
-	script := "%if 1\n" + encode(line...) + "\n" + encode(mark(".#{version} #{session_id}")) + "\n%endif\n"
+	script := "%if " + supported + "\n" + encode(line...) + "\n%endif\n" + encode(mark(".#{version} #{session_id}")) + "\n"
 	log.Printf("tmux %.300q", cmds)
 	answer, err := c.ask(script, t.mark+".", deadline)
 	switch {

@@ -6,7 +6,11 @@ import "slices"
 type follower struct {
 	tmux *tmux
 	pane pane
-	at   cursor // moves on only past lines that have left the screen, as others can still change
+	// entered says that a line was seen to be echoed and then entered. If the screen
+	// comes to look as it did before that, it has been cleared and drawn again.
+	entered bool
+
+	at cursor // moves on only past lines that have left the screen, as others can still change
 
 	view    *view  // the latest look
 	passed  []line // the lines that left the screen between the last two looks
@@ -80,7 +84,13 @@ func (f *follower) take(v *view, at int) {
 	if n := int(f.at.shown); n <= len(text) && hash(text[:n]) == f.at.after {
 		f.old = n
 	}
-	f.changed = f.changed || f.old != len(text) || f.old != int(f.at.shown)
+	fresh := f.old != len(text) || f.old != int(f.at.shown)
+	if f.entered && !fresh && !v.fullScreen && at > v.topLine() {
+		f.entered, f.gap, f.at = false, gapRedrawn, v.place(v.topLine())
+		f.take(v, v.topLine())
+		return
+	}
+	f.changed = f.changed || fresh
 	if top := v.topLine(); !v.fullScreen && top > at {
 		f.passed, f.live = v.lines[at:top], v.screen()
 		f.at = v.place(top)

@@ -87,16 +87,20 @@ func (c *call) typeInto(p pane, text string, keys []string) (*wait, error) {
 	if err != nil {
 		return nil, err
 	}
+	left, _ := w.view.aroundCaret()
+	atPrompt := !w.view.fullScreen && (endsInPrompt(left) || ranSomething().MatchString(left))
 	if w.screenOnly = false; mode.echo || !mode.cooked { // or else it is a password
-		left, _ := w.view.aroundCaret()
 		w.echo = newEcho(text)
 		w.echo.at, w.echo.anywhere = squash(left), w.view.fullScreen
-		w.echo.edited = slices.Index(keys, "Enter") > 0 && !mode.cooked && !w.view.fullScreen && (endsInPrompt(left) || ranSomething().MatchString(left))
+		w.echo.edited = atPrompt && !mode.cooked && slices.Index(keys, "Enter") > 0
 	}
 	strokes, _ := keystrokes(text, keys, w.view.appCursor)
 	for _, s := range strokes {
 		if err := cmp.Or(sleep(c.ctx, s.pause), c.ctx.Err()); err != nil {
 			return nil, err
+		}
+		if s.data == "\r" && len(strokes) == 2 && atPrompt && len(w.echo.typed) == 1 {
+			w.entered, _ = poll(c.ctx, settleTime, func() (bool, error) { err := w.next(); return w.changed, err })
 		}
 		if err := c.tmux.paste(p, s.data); err != nil {
 			return nil, err

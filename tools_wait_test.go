@@ -194,6 +194,10 @@ func TestOnlyTheResponseMatches(t *testing.T) {
 	send("secret", "secret")
 	r.sees(pane, `Key:\z`)
 	equal(t, "a key with no echo", h.call("send-keys", obj{"paneId": pane, "text": "y", "waitFor": "Ready"}).header("Status"), "matched")
+	for range 2 {
+		matches(t, send(`printf '\033[H\033[2J\033[3J%s\n' same`, "^same"), "same")
+		r.sees(pane, `same\n\$\z`)
+	}
 	send(need(t, "python3")+" -q", ">>> $")
 	matches(t, send("import time; time.sleep(0.2); print(6*7)", ">>> "), `\n42\n>>>\z`)
 	send("import pdb; pdb.run('0')", "Pdb")
