@@ -121,7 +121,7 @@ func (g *agentSpec) check() error {
 	case g.Level < 0 || g.Level >= maxLevel:
 		return fmt.Errorf("agents that create agents stop at %d levels, which is the limit; give the work to an existing agent", maxLevel)
 	}
-	return cmp.Or(checkNamed("agent name", g.Name), checkName(g.Window))
+	return cmp.Or(checkNamed("agent name", g.Name), checkTmuxName(g.Window))
 }
 
 func checkAgents(agents []*agentRecord) error {

@@ -72,9 +72,11 @@ func tellRunner(fifo string, e hookEvent) {
 
 // listen makes the FIFO and reads it, unless it is there: cleaners of /tmp remove old files.
 func (c *claude) listen() error {
-	os.MkdirAll(filepath.Dir(c.fifo), 0o700)
-	if err := syscall.Mkfifo(c.fifo, 0o600); err == syscall.EEXIST {
+	if _, err := os.Stat(c.fifo); err == nil {
 		return nil
+	}
+	if err := cmp.Or(c.tmux.dir.restore(filepath.Dir(c.fifo)), syscall.Mkfifo(c.fifo, 0o600)); err != nil {
+		return err
 	}
 	f, err := os.OpenFile(c.fifo, os.O_RDWR, 0)
 	if err != nil {

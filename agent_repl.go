@@ -244,12 +244,8 @@ func (p *repl) enterLine(ctx context.Context, tap *tap, l string, last, mayBlock
 		}
 		quiet := time.Since(heard)
 		before, ready := p.isPrompt(text)
-		// bash starts its line editor just before its prompt, which tells a changed prompt from unfinished output.
-		if all := out.all(); ready && 0 < out.editorAt && out.editorAt < len(all) && !v.fullScreen {
-			prompt := string(all[out.editorAt:])
-			if output, ok := strings.CutSuffix(text, prompt); ok && p.matches(prompt[strings.LastIndexByte(prompt, '\n')+1:]) {
-				before, p.prompt = output, strings.TrimRight(prompt[strings.LastIndexByte(prompt, '\n')+1:], " ")
-			}
+		if ready && !v.fullScreen {
+			before = p.cutAtEditor(&out, text, before)
 		}
 		switch {
 		case ready && listened && (!v.fullScreen || quiet > settleTime):
@@ -267,6 +263,22 @@ func (p *repl) enterLine(ctx context.Context, tap *tap, l string, last, mayBlock
 		}
 	}
 	return text, false, ctx.Err()
+}
+
+// cutAtEditor returns what text has before its prompt, or else guess. bash starts its line
+// editor just before the prompt, which tells a changed prompt from unfinished output.
+func (p *repl) cutAtEditor(out *transcript, text, guess string) string {
+	all := out.all()
+	if out.editorAt == 0 || out.editorAt >= len(all) {
+		return guess
+	}
+	output, ok := strings.CutSuffix(text, string(all[out.editorAt:]))
+	prompt := string(all[max(out.editorAt, lineStart(all, len(all))):])
+	if !ok || !p.matches(prompt) {
+		return guess
+	}
+	p.prompt = strings.TrimRight(prompt, " ")
+	return output
 }
 
 // wantsMore reports whether the program, silent after text, is ready for another line.

@@ -134,7 +134,9 @@ func (ts teams) startRunner(s *store, g agentRecord) error {
 	if err := g.checkStart(); err != nil {
 		return err
 	}
-	self, err := lastingExecutable(filepath.Dir(filepath.Dir(s.dir)))
+	opts := *ts.opts
+	opts.state = filepath.Dir(filepath.Dir(s.dir))
+	self, err := lastingExecutable(opts.state)
 	if err != nil {
 		return err
 	}
@@ -149,18 +151,19 @@ func (ts teams) startRunner(s *store, g agentRecord) error {
 	if err := os.WriteFile(handover, []byte(strings.Join(claudeEnv(), "\x00")), 0o600); err != nil {
 		return err
 	}
-	opts := *ts.opts
-	opts.state = filepath.Dir(filepath.Dir(s.dir))
 	argv := slices.Concat([]string{self}, opts.args(), []string{"--as-agent", s.name + "/" + g.Name, "agent-process", "run", g.Run, handover})
 	p, err := ts.spawnAgent(s.name, g, argv)
 	if err != nil {
 		return err
 	}
-	_, err = poll(context.Background(), tmuxTimeout, func() (bool, error) {
+	taken, _ := poll(context.Background(), startPatience, func() (bool, error) {
 		_, err := os.Stat(handover)
 		return err != nil || !alive(p.pid), nil
 	})
-	return err
+	if !taken {
+		return errors.New("its runner did not start in time")
+	}
+	return nil
 }
 
 // spawnAgent puts an agent in a new window, or beside those in the window that it names.

@@ -90,7 +90,7 @@ func (s *store) update(ctx context.Context, change func(*team) error) error {
 	})
 }
 
-// view reads the team. What it comes upon, such as a death, is saved if that can be.
+// view reads the team. What it comes upon or changes, such as a death, is saved if that can be.
 func (s *store) view(ctx context.Context, look func(*team) error) error {
 	if _, err := os.Stat(s.dir); errors.Is(err, fs.ErrNotExist) {
 		return look(s.blank())
@@ -195,10 +195,12 @@ func (s *store) holdRun(run string) (*os.File, error) {
 
 // running reports whether any process holds a run. Unlike a process or pane ID, a lock is never reused.
 func (t *team) running(run string) bool {
+	if run == "" {
+		return false
+	}
 	f, err := os.Open(t.path("runs", run))
-	if run == "" || err != nil {
-		f.Close()
-		return run != "" && !errors.Is(err, fs.ErrNotExist)
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist)
 	}
 	defer unlock(f)
 	return syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil

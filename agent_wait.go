@@ -18,19 +18,13 @@ const (
 func (s *store) watch(ctx context.Context, limit time.Duration, look func(*team) (done bool, err error)) (done bool, err error) {
 	w := newWatcher(s.path("lock"))
 	defer w.close()
-	for began := time.Now(); ; {
-		err := s.view(ctx, func(t *team) (err error) {
+	return w.poll(ctx, limit, func() (done bool, err error) {
+		err = s.view(ctx, func(t *team) (err error) {
 			done, err = look(t)
 			return err
 		})
-		left := limit - time.Since(began)
-		if done || err != nil || left <= 0 {
-			return done, err
-		}
-		if err := w.pause(ctx, left); err != nil {
-			return false, err
-		}
-	}
+		return done, err
+	})
 }
 
 // awaitTasks has begin choose or add some tasks, through s.view or s.update, and

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -69,12 +70,7 @@ func help(words []string) error {
 }
 
 func (t *tool) waitsByDefault() bool {
-	for _, p := range t.params() {
-		if p.name == "timeout" {
-			return !strings.Contains(p.help, "Default 0")
-		}
-	}
-	return false
+	return slices.ContainsFunc(t.params(), func(p param) bool { return p.name == "timeout" && !strings.Contains(p.help, "Default 0") })
 }
 
 func (t *tool) exampleLine() string { return strings.TrimSpace("tmux-mcp " + t.name + " " + t.example) }

@@ -48,7 +48,7 @@ func (r taskReply) print() {
 	}
 	var rows []row
 	for _, k := range r.tasks {
-		if !r.whole {
+		if !r.responses {
 			rows = append(rows, row{k.ID, k.Agent, k.From, k.Status, k.Priority, k.Topic, k.CreatedAt.Local().Format(time.DateTime),
 				clipTo(k.Prompt, 50), clipTo(k.Response, 50), clipTo(k.Error+k.Note, 100)})
 			continue

@@ -102,10 +102,10 @@ func TestPaneEndsDuringACommand(t *testing.T) {
 	for _, end := range []string{"kill-pane", "respawn-pane -k", "exit"} {
 		pane := r.shell("bash")
 		r.tmux("set", "-p", "-t", pane, "remain-on-exit", "on")
-		command := h.beginCall("execute-command", obj{"paneId": pane, "command": "echo going; read x; builtin $x 5"})
+		command := h.beginCall("execute-command", obj{"paneId": pane, "command": "echo going; read x; $x sh -c 'exit 5'"})
 		r.sees(pane, `going\z`)
 		if end == "exit" {
-			r.types(pane, "exit\r")
+			r.types(pane, "exec\r")
 		} else {
 			r.tmux(append(strings.Fields(end), "-t", pane)...)
 		}

@@ -32,13 +32,14 @@ func main() {
 func run(args []string) error {
 	opts := &options{group: "all"}
 	fs := opts.flags()
+	showVersion := fs.Bool("version", false, "")
 	err := fs.Parse(withoutBareShellType(args))
 	switch {
 	case errors.Is(err, flag.ErrHelp):
 		return help(nil)
 	case err != nil:
 		return usagef("%v; see tmux-mcp --help", err)
-	case opts.version:
+	case *showVersion:
 		fmt.Println("tmux-mcp", version())
 		return nil
 	case fs.NArg() == 0:

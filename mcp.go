@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -123,8 +124,7 @@ func serveMCP(opts *options) error {
 	}()
 	<-listening.Done()
 	// Short calls still get their answer, so that `printf ... | tmux-mcp` works.
-	giveUp := time.AfterFunc(time.Second, stop)
-	defer giveUp.Stop()
+	time.AfterFunc(time.Second, stop)
 	select {
 	case <-idle:
 	case <-calling.Done():
@@ -147,7 +147,13 @@ func (s *server) handle(r request) func() *response {
 	ctx, done := s.cancellable(s.calling, string(r.ID))
 	t, _ := s.app.tool(p.Name)
 	c := s.app.newCall(ctx, t) // here, so that calls take their turns in order of arrival
-	return func() *response {
+	return func() (answer *response) {
+		defer func() { // a fault in one call must not lose every command's result
+			if p := recover(); p != nil {
+				fmt.Fprintf(os.Stderr, "panic: %v\n%s", p, debug.Stack())
+				answer = respond(r.ID, nil, fmt.Errorf("internal error: %v", p))
+			}
+		}()
 		defer done()
 		defer c.arrival.leave()
 		var res result
@@ -246,7 +252,7 @@ func (s *server) method(c *call, r request, p params, modern bool) (result, erro
 func (s *server) listTools() result {
 	infos := []toolInfo{}
 	for _, t := range s.app.tools {
-		if s.app.offers(t) == nil {
+		if s.app.withheld(t) == nil {
 			infos = append(infos, toolInfo{t.name, t.about, t.schema(), annotations{
 				ReadOnly:    t.effect == reads,
 				Destructive: t.effect == types || t.effect == destroys,
@@ -278,26 +284,15 @@ func (s *server) callTool(c *call, p params) (result, error) {
 
 // showProgress reports the seconds that pass until stop is called.
 func (s *server) showProgress(ctx context.Context, token json.RawMessage) (stop func()) {
-	var mu sync.Mutex // keeps progress from following the answer
-	var timer *time.Timer
-	seconds := 0
-	mu.Lock()
-	defer mu.Unlock()
-	timer = time.AfterFunc(time.Second, func() {
-		mu.Lock()
-		defer mu.Unlock()
-		if seconds++; timer != nil && ctx.Err() == nil {
+	ctx, cancel := context.WithCancel(ctx)
+	var reporting sync.WaitGroup // keeps progress from following the answer
+	reporting.Go(func() {
+		for seconds := 1; sleep(ctx, time.Second) == nil; seconds++ {
 			s.notify("notifications/progress", struct {
 				Token    json.RawMessage `json:"progressToken"`
 				Progress int             `json:"progress"`
 			}{token, seconds})
-			timer.Reset(time.Second)
 		}
 	})
-	return func() {
-		mu.Lock()
-		defer mu.Unlock()
-		timer.Stop()
-		timer = nil
-	}
+	return func() { cancel(); reporting.Wait() }
 }

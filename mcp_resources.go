@@ -43,7 +43,6 @@ func readResource(c *call, uri string, modern bool) (r resource, tty string, err
 	r = resource{URI: uri, MimeType: "text/plain"}
 	var answer reply
 	paneID, isPane := strings.CutPrefix(uri, "tmux://pane/")
-	jobID := strings.TrimSuffix(strings.TrimPrefix(uri, "tmux://command/"), "/result")
 	switch {
 	case uri == sessionsURI:
 		r.MimeType = "application/json"
@@ -54,8 +53,8 @@ func readResource(c *call, uri string, modern bool) (r resource, tty string, err
 			tty = p.tty
 			answer, err = capturePane(c, captureArgs{paneArg: paneArg{p.ID}})
 		}
-	case uri == commandURI(jobID):
-		answer, err = getCommandResult(c, resultArgs{CommandID: jobID})
+	case uri == commandURI(commandID(uri)):
+		answer, err = getCommandResult(c, resultArgs{CommandID: uri})
 	default:
 		err = notFound("resources are " + sessionsURI + ", tmux://pane/N and " + commandURI("ID"))
 	}

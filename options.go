@@ -20,7 +20,6 @@ type options struct {
 	state      string
 	agent      string // TEAM/NAME, in the server that an agent is given
 	debug      bool
-	version    bool
 }
 
 // flags returns a flag set that fills o, with o's present values as defaults.
@@ -49,7 +48,6 @@ func (o *options) flags() *flag.FlagSet {
 	fs.StringVar(&o.state, "state", o.state, "")
 	fs.StringVar(&o.agent, "as-agent", o.agent, "")
 	fs.BoolVar(&o.debug, "debug", o.debug, "")
-	fs.BoolVar(&o.version, "version", o.version, "")
 	return fs
 }
 

@@ -37,7 +37,7 @@ func head(text string, n int) string {
 }
 
 // tail returns the longest end of text that is at most n bytes, in whole lines if
-// that keeps any.
+// that keeps over half.
 func tail(text string, n int) string {
 	if len(text) <= n {
 		return text

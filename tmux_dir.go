@@ -16,6 +16,8 @@ type privateDir struct {
 	mu   sync.Mutex // guards the rest
 	dir  string
 	lock *os.File // the directory, locked for as long as we live
+
+	restored *os.File // an earlier one, likewise
 }
 
 func sharedName() string { return "tmux-mcp-" + strconv.Itoa(os.Getuid()) }
@@ -54,6 +56,20 @@ func (d *privateDir) make(shared string) error {
 		d.dir = dir
 		_, err = os.Stat(dir)
 	}
+	return err
+}
+
+// restore makes sure of a directory that path gave, for one whose name others have been told.
+func (d *privateDir) restore(dir string) (err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if _, err := os.Stat(dir); err == nil {
+		return nil
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	d.restored, err = lockDir(dir)
 	return err
 }
 

@@ -16,7 +16,6 @@ type view struct {
 	width, height  int
 	fullScreen     bool // the alternate screen is on
 	appCursor      bool // cursor keys are in application mode
-	inputOff       bool
 	death          string
 
 	lines []line // from some row of the history to the foot of the screen
@@ -34,7 +33,7 @@ func (v *view) fields() []field {
 		{"pane_id", &v.paneID}, {"pid}.#{start_time", &v.server}, {"pane_pid", &v.pid},
 		{"history_size", &v.history}, {"history_limit", &v.limit},
 		{"cursor_x", &v.caretX}, {"cursor_y", &v.caretY}, {"pane_width", &v.width}, {"pane_height", &v.height},
-		{"alternate_on", &v.fullScreen}, {"keypad_cursor_flag", &v.appCursor}, {"pane_input_off", &v.inputOff},
+		{"alternate_on", &v.fullScreen}, {"keypad_cursor_flag", &v.appCursor},
 		{deathFormat, &v.death},
 	}
 }
@@ -168,7 +167,7 @@ func (t *tmux) lastLines(paneID string, n int, colors bool) ([]string, error) {
 // splitCapture cuts a capture into lines, without trailing spaces or a blank tail.
 func splitCapture(text string) []string {
 	text = strings.TrimRight(text, " \n")
-	if last := strings.LastIndexByte(text, '\n') + 1; strings.HasPrefix(text[last:], deadNotice) {
+	if last := strings.LastIndexByte(text, '\n') + 1; strings.HasPrefix(strings.TrimLeft(text[last:], "\x1b[0123456789;m"), deadNotice) {
 		text = strings.TrimRight(text[:last], " \n")
 	}
 	if text == "" {
@@ -204,4 +203,35 @@ func (t *tmux) scrollback(p pane) ([]string, error) {
 	}
 	slices.Reverse(parts)
 	return splitCapture(strings.Join(parts, "")), nil
+}
+
+// aroundCaret cuts the caret's line in two.
+func (v *view) aroundCaret() (left, right string) {
+	l := v.lines[v.caretLine()]
+	want, cells, joined := (v.history+v.caretY-l.row)*v.width+v.caretX, 0, false
+	for i, r := range l.text {
+		// tmux draws emoji that are joined, or given a skin tone, as one.
+		combines := joined || runeWidth(r) == 0 || 0x1f3fb <= r && r <= 0x1f3ff
+		if joined = r == '\u200d'; combines {
+			continue
+		}
+		if cells >= want {
+			return l.text[:i], l.text[i:]
+		}
+		cells = advance(cells, r, v.width)
+	}
+	return l.text + strings.Repeat(" ", max(0, want-cells)), ""
+}
+
+// advance returns the cell after r, in a line that wraps at width.
+func advance(cell int, r rune, width int) int {
+	col := cell % width
+	switch w := runeWidth(r); {
+	case r == '\t':
+		return cell + max(1, min(8-col%8, width-1-col))
+	case col+w > width: // a wide character does not straddle the edge
+		return cell + 1 + w
+	default:
+		return cell + w
+	}
 }

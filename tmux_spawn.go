@@ -67,8 +67,8 @@ func (t *tmux) spawnIn(session, window, dir string, argv ...string) (p pane, err
 	return p, err
 }
 
-// checkName refuses names that some versions of tmux mangle or that would clog the status line.
-func checkName(name string) error {
+// checkTmuxName refuses a name that would clog the status line.
+func checkTmuxName(name string) error {
 	if len(name) > 1000 {
 		return usagef("name is over the limit of 1,000 bytes")
 	}

@@ -17,11 +17,11 @@ type agentReply struct {
 
 // A taskReply is the reply of every tool that returns tasks.
 type taskReply struct {
-	tasks   []task
-	single  bool
-	whole   bool // a person is shown the responses, not a table,
-	prompts bool // and the prompts too
-	exit    exitStatus
+	tasks     []task
+	single    bool
+	responses bool // a person is shown those, not a table,
+	prompts   bool // and the prompts too
+	exit      exitStatus
 }
 
 func oneOrAll[T any](records []T, single bool) []byte {

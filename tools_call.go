@@ -42,8 +42,8 @@ func (a *app) close() {
 	a.tmux.close()
 }
 
-// offers says why the flags withhold a tool, if they do.
-func (a *app) offers(t *tool) error {
+// withheld says why the flags withhold a tool, if they do.
+func (a *app) withheld(t *tool) error {
 	switch {
 	case a.opts.group != "all" && a.opts.group != t.group:
 		return fmt.Errorf("%s is not offered with --tools %s", t.name, a.opts.group)
@@ -59,7 +59,7 @@ func (a *app) tool(name string) (*tool, error) {
 	if at < 0 {
 		return nil, usagef("unknown tool %s; tools/list and tmux-mcp help name them all", clip(name))
 	}
-	return a.tools[at], a.offers(a.tools[at])
+	return a.tools[at], a.withheld(a.tools[at])
 }
 
 // invoke calls a tool with its arguments struct, for a front end written in Go.

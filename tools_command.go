@@ -97,7 +97,7 @@ type resultArgs struct {
 func getCommandResult(c *call, a resultArgs) (reply, error) {
 	waitFor, err1 := compile("waitFor", a.WaitFor)
 	pattern, err2 := compile("pattern", a.Pattern)
-	j, err3 := c.tracker.get(strings.TrimSuffix(strings.TrimPrefix(a.CommandID, "tmux://command/"), "/result"))
+	j, err3 := c.tracker.get(commandID(a.CommandID))
 	if err := cmp.Or(err1, err2, err3); err != nil {
 		return nil, err
 	}

@@ -50,7 +50,7 @@ func (a *app) checkSessionName(id, name string) error {
 	if !a.tmux.inScope(id, name) {
 		return fmt.Errorf("a session named %s would be outside the scope, which is %s", clip(name), someOf(a.opts.scope))
 	}
-	return checkName(name)
+	return checkTmuxName(name)
 }
 
 type createSessionArgs struct {
@@ -82,7 +82,7 @@ type createWindowArgs struct {
 
 func createWindow(c *call, a createWindowArgs) (reply, error) {
 	in, err := c.tmux.pane(a.SessionID)
-	if err := cmp.Or(err, checkName(a.Name)); err != nil {
+	if err := cmp.Or(err, checkTmuxName(a.Name)); err != nil {
 		return nil, err
 	}
 	p, err := c.start(cmd{"new-window", "-t", in.sessionID + ":", "-n", literal(a.Name)}, a.startArgs)

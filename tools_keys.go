@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 )
 
 type sendKeysArgs struct {
@@ -87,14 +88,14 @@ func (c *call) typeInto(p pane, text string, keys []string) (*wait, error) {
 	if err != nil {
 		return nil, err
 	}
+	strokes, _ := keystrokes(text, keys, w.view.appCursor)
 	left, _ := w.view.aroundCaret()
 	atPrompt := !w.view.fullScreen && (endsInPrompt(left) || ranSomething().MatchString(left))
 	if w.screenOnly = false; mode.echo || !mode.cooked { // or else it is a password
 		w.echo = newEcho(text)
 		w.echo.at, w.echo.anywhere = squash(left), w.view.fullScreen
-		w.echo.edited = atPrompt && !mode.cooked && slices.Index(keys, "Enter") > 0
+		w.echo.edited = atPrompt && !mode.cooked && editsAndEnters(strokes)
 	}
-	strokes, _ := keystrokes(text, keys, w.view.appCursor)
 	for _, s := range strokes {
 		if err := cmp.Or(sleep(c.ctx, s.pause), c.ctx.Err()); err != nil {
 			return nil, err
@@ -135,6 +136,16 @@ func (c *call) awaitProgram(p pane) (mode ttyMode) {
 type keystroke struct {
 	pause time.Duration
 	data  string
+}
+
+// editsAndEnters reports whether a key such as Up or Tab comes before the first Enter.
+func editsAndEnters(strokes []keystroke) bool {
+	var all string
+	for _, s := range strokes {
+		all += s.data
+	}
+	end := strings.IndexAny(all, "\r\n")
+	return end > 0 && strings.ContainsFunc(all[:end], unicode.IsControl)
 }
 
 // keystrokes leaves pauses where a program would otherwise take Enter for part

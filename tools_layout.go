@@ -152,7 +152,7 @@ type renameArgs struct {
 
 func rename(c *call, a renameArgs) (reply, error) {
 	t, err := c.tmux.resolve(a.Target)
-	if err := cmp.Or(err, checkName(a.Name)); err != nil {
+	if err := cmp.Or(err, checkTmuxName(a.Name)); err != nil {
 		return nil, err
 	}
 	change := cmd{"rename-" + t.kind.String(), "-t", t.id(), "--", literal(a.Name)}

@@ -12,7 +12,7 @@ const (
 )
 
 // A reply is what a tool returns. text is what an assistant reads, and its JSON
-// is what --json prints. It may also be a printer and a finisher (see cli.go).
+// is what --json prints. It may also be a printer and a finisher (see cli_output.go).
 type reply interface{ text() string }
 
 // A record is a reply of JSON, after some words.

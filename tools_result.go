@@ -34,9 +34,7 @@ func (r *commandResult) text() string {
 // awaitResult waits up to limit for j to end, to print waitFor or to want input.
 func (c *call) awaitResult(j *job, limit time.Duration, waitFor *regexp.Regexp, p page) (reply, error) {
 	began := time.Now()
-	deadline, tick := time.NewTimer(limit), time.NewTicker(100*time.Millisecond)
-	defer deadline.Stop()
-	defer tick.Stop()
+	deadline, tick := time.After(limit), time.Tick(100*time.Millisecond)
 	r := &commandResult{Status: "pending", Command: j.title, Pane: j.pane.ID, Result: commandURI(j.id)}
 	var interrupts <-chan struct{}
 	if c.shell != nil {
@@ -67,8 +65,8 @@ func (c *call) awaitResult(j *job, limit time.Duration, waitFor *regexp.Regexp, 
 		select {
 		case <-j.done:
 		case <-news:
-		case <-tick.C:
-		case <-deadline.C:
+		case <-tick:
+		case <-deadline:
 			r.timedOut = true
 		case <-interrupts:
 			c.tmux.paste(j.pane, "\x03")

@@ -17,7 +17,7 @@ type taskTimeoutArg struct {
 // awaitTasks is the store's, with a reply made of it.
 func (c *call) awaitTasks(s *store, timeout taskTimeoutArg, by access, begin func(*team) ([]string, error)) (taskReply, error) {
 	tasks, timedOut, err := s.awaitTasks(c.ctx, c.limit(timeout.Timeout, 50), by, begin)
-	r := taskReply{tasks: tasks, whole: true}
+	r := taskReply{tasks: tasks, responses: true}
 	if slices.ContainsFunc(tasks, func(k task) bool { return k.Status != taskCompleted }) {
 		if r.exit = exitFailure; timedOut {
 			r.exit = exitTimeout
@@ -155,7 +155,7 @@ func listTasks(c *call, s *store, a listTasksArgs) (reply, error) {
 		return nil
 	})
 	if len(a.IDs) == 1 {
-		r.whole, r.prompts = true, true
+		r.responses, r.prompts = true, true
 		return r, err
 	}
 	return c.fitTasks(r, size, len(a.IDs) == 0), err

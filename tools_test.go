@@ -254,3 +254,12 @@ func TestHooksDoNotConfuse(t *testing.T) {
 	panes := decode[[]pane](t, h.call("list-panes", nil).text)
 	equal(t, "panes", slices.IndexFunc(panes, func(p pane) bool { return p.ID == made.PaneID }), 1)
 }
+
+func TestADeadPaneInColour(t *testing.T) {
+	r := newRig(t)
+	h := r.serve()
+	pane := decode[session](t, h.call("create-session", obj{"name": "a", "command": `printf '\033[31mred\n'`}).text).PaneID
+	h.call("wait-for-text", obj{"paneId": pane, "pattern": "never"})
+	matches(t, h.call("capture-pane", obj{"paneId": pane, "colors": true}).text, `\A\x1b\[31mred(\x1b\[\d*m)?\z`)
+	equal(t, "--version after a tool", r.cli("kill-session", "-t", "a", "--version").Status, exitUsage)
+}

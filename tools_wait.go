@@ -142,16 +142,14 @@ func (w *wait) finish(c *call) *reading {
 // matches looks for re in what is new at this look, leaving out the echo.
 func (w *wait) matches(re *regexp.Regexp) bool {
 	old, caret := w.old, w.view.lines[w.view.caretLine()].row
+	w.echo.edited = w.echo.edited && w.gap == "" // after a redraw, the first line is another
 	scan := func(lines []line, e *echo) bool {
 		for _, l := range lines {
 			shown := old
 			old = max(0, old-len(l.text)-1)
 			shown = max(shown, e.end(l.text, l.row == caret || textWidth(l.text) >= w.view.width-2))
-			m := matchAfter(re, l.text, shown)
-			if m == nil && l.spaced && shown < len(l.text) {
-				m = matchAfter(re, l.text+" ", shown) // a prompt's pattern may end in its space
-			}
-			if m == nil || w.unsent && l.row != caret && printCommand().MatchString(l.text[:strings.LastIndex(l.text+" ", m[0])]) {
+			m := l.match(re, shown)
+			if m == nil || w.unsent && l.row != caret && printCommand().MatchString(l.text[:min(len(l.text), strings.LastIndex(l.text+" ", m[0]))]) {
 				continue
 			}
 			w.Match = clipTo(m[0], 500)
@@ -167,6 +165,21 @@ func (w *wait) matches(re *regexp.Regexp) bool {
 	}
 	again := w.echo // the live lines come again at the next look
 	return scan(w.live, &again)
+}
+
+// shows reports whether re is on the screen, other than in an echo.
+func (w *wait) shows(re *regexp.Regexp) bool {
+	e := w.echo
+	return slices.ContainsFunc(w.view.screen(), func(l line) bool { return l.match(re, e.end(l.text, false)) != nil })
+}
+
+// match is matchAfter, where a prompt's pattern may end in its space.
+func (l line) match(re *regexp.Regexp, shown int) []string {
+	m := matchAfter(re, l.text, shown)
+	if m == nil && l.spaced && shown < len(l.text) {
+		m = matchAfter(re, l.text+" ", shown)
+	}
+	return m
 }
 
 // matchAfter returns the first match, with its groups, that reaches beyond the
@@ -241,7 +254,7 @@ func waitForText(c *call, a waitArgs) (reply, error) {
 		switch {
 		case re != nil && !a.Gone && w.matches(re):
 			return "matched", 0
-		case a.Gone && !slices.ContainsFunc(w.view.screen(), func(l line) bool { return matchAfter(re, l.text, w.echo.end(l.text, false)) != nil }):
+		case a.Gone && !w.shows(re):
 			return "gone", 0
 		case a.Quiet == 0:
 			return "", forever

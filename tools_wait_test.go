@@ -138,6 +138,17 @@ func TestWaitForText(t *testing.T) {
 	equal(t, "a pane that closes", h.call("send-keys", obj{"paneId": closing, "enter": true, "waitFor": "never"}).header("Status"), "dead")
 }
 
+func TestWaitForTextAtTheEdges(t *testing.T) {
+	r := newRig(t)
+	pane, h := r.start("printf 'one\\n\\nName: '; cat"), r.serve()
+	r.sees(pane, "Name:")
+	status := func(args obj) string {
+		return h.call("wait-for-text", with(args, obj{"paneId": pane, "timeout": 0})).header("Status")
+	}
+	equal(t, "an empty match", status(obj{"pattern": "^$"}), "matched")
+	equal(t, "a prompt's space", []string{status(obj{"pattern": "^Name: $"}), status(obj{"pattern": "^Name: $", "gone": true})}, []string{"matched", "timeout"})
+}
+
 func TestSendKeys(t *testing.T) {
 	r := newRig(t)
 	pane := r.start(`stty raw -echo; printf '\033[?1hgo'; cat >keys`)
@@ -206,6 +217,9 @@ func TestOnlyTheResponseMatches(t *testing.T) {
 	send("exit()", `\$ $`)
 	send("sleep 0.2; echo FAIL | grep -E 'PASS|FAIL'", `\$ $`)
 	equal(t, "a command recalled", h.call("send-keys", obj{"paneId": pane, "keys": []string{"Up", "Enter"}, "waitFor": "PASS|FAIL"}).header("Match"), "FAIL")
+	r.sees(pane, `FAIL\n\$\z`)
+	equal(t, "by other keys", h.call("send-keys", obj{"paneId": pane, "keys": []string{"C-p", "C-m"}, "waitFor": "PASS|FAIL"}).header("Match"), "FAIL")
+	r.sees(pane, `FAIL\n\$\z`)
 
 	h.call("execute-command", obj{"paneId": pane, "command": "read x\n: FINISHED", "timeout": 0})
 	equal(t, "a command's second line", h.call("wait-for-text", obj{"paneId": pane, "pattern": "FINISHED", "timeout": 0}).header("Status"), "timeout")

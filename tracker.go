@@ -2,6 +2,7 @@ package main
 
 import (
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -16,8 +17,8 @@ const (
 type tracker struct {
 	tmux    *tmux
 	scratch scratchPool
-	turns   turns        // for each pane: "run"+ID for commands, and "keys"+ID for its keyboard
-	typing  sync.RWMutex // shared by calls that have left text at a prompt
+	turns   turns        // "arrival" for all that type, and for each pane "run"+ID and "keys"+ID
+	typing  sync.RWMutex // shared by calls that have text at a prompt, or a pane not yet listed
 
 	mu     sync.Mutex // guards the rest
 	jobs   map[string]*job
@@ -39,7 +40,6 @@ type paneMemory struct {
 	entered  string    // the last text entered there
 	prompt   string    // its prompt, when that was last found empty
 	lastLine string    // the unfinished line that the last command left
-	sourced  bool      // a command may have defined functions
 	status   int       // of the last command
 	ended    time.Time // when that ended
 }
@@ -51,6 +51,11 @@ func newTracker(t *tmux) *tracker {
 }
 
 func commandURI(id string) string { return "tmux://command/" + id + "/result" }
+
+// commandID takes an ID or its URI.
+func commandID(uri string) string {
+	return strings.TrimSuffix(strings.TrimPrefix(uri, "tmux://command/"), "/result")
+}
 
 func (tr *tracker) add(j *job) {
 	tr.mu.Lock()

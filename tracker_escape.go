@@ -6,6 +6,9 @@ import (
 	"strings"
 )
 
+// shortEscapes gives the CSI sequence that each does the work of.
+var shortEscapes = map[byte]string{'7': "s", '8': "u", 'M': "A", 'D': "B", 'E': "E", 'c': "2J"}
+
 // escape acts on the sequence at the start of data, and returns its length, or -1 if it is not whole.
 func (t *transcript) escape(data []byte) int {
 	n, finals := 1, byte('0')
@@ -28,8 +31,8 @@ func (t *transcript) escape(data []byte) int {
 	case strings.IndexByte("]P_^Xk", data[n]) >= 0:
 		t.inString = true
 	default:
-		if same := strings.IndexByte("78MDEc", data[n]); same >= 0 {
-			t.csi([]string{"", "", "", "", "", "2"}[same], "suABEJ"[same])
+		if same, ok := shortEscapes[data[n]]; ok {
+			t.csi(same[:len(same)-1], same[len(same)-1])
 		}
 	}
 	return n + 1

@@ -87,7 +87,7 @@ func (j *job) track(tr *tracker, release func()) {
 // that never comes.
 func (j *job) readToEnd(tr *tracker) (code *int, note string) {
 	record := func(data []byte) { j.record(tr, data) }
-	for quiet := 1; ; quiet++ {
+	for round, atPrompt := 1, false; ; round++ {
 		status, err := j.tap.until(j.marks.end(), time.Now().Add(250*time.Millisecond), record)
 		j.mu.Lock()
 		preview, gap := j.tap.unsettled()
@@ -113,14 +113,11 @@ func (j *job) readToEnd(tr *tracker) (code *int, note string) {
 			return j.lastStatus(tr), noteNoShell
 		case !errors.Is(err, os.ErrDeadlineExceeded):
 			return j.awaitPromptBlind(tr)
-		case silent > time.Second && quiet%4 == 0:
-			// The shell was replaced, or lost the hook that reports an interrupt.
-			if now, _ := tr.inspect(j.pane, j.tty, false); now.ready && now.pid == j.at.pid && now.left == j.at.left && now.left != "" {
-				if status, err := j.tap.until(j.marks.end(), time.Now().Add(250*time.Millisecond), record); err == nil {
-					return exitCode(status), ""
-				}
-				return nil, noteNoEnd
-			}
+		case atPrompt: // the shell was replaced, or lost the hook that reports an interrupt
+			return nil, noteNoEnd
+		case silent > time.Second && round%4 == 0:
+			now, _ := tr.inspect(j.pane, j.tty, false)
+			atPrompt = now.ready && now.pid == j.at.pid && now.left == j.at.left && now.left != ""
 		}
 	}
 }
@@ -188,14 +185,6 @@ func (j *job) letGo() {
 	}
 }
 
-// inputDelay is how long a command must be silent before it can be waiting for input.
-const inputDelay = 500 * time.Millisecond
-
-var (
-	yesNo    = lazyRegexp(`(?i)\by(es)?/no?\b`)
-	question = lazyRegexp(`(?i)\by(es)?/n(o)?\b|[:?>$#\]] *$`)
-)
-
 // wantsInput reports whether the command is waiting for someone to type, judging
 // by what it has done since a time. j.mu must be held.
 func (j *job) wantsInput(since time.Time) bool {
@@ -206,26 +195,6 @@ func (j *job) wantsInput(since time.Time) bool {
 		return true
 	}
 	return time.Since(j.lastSeen) >= inputDelay && j.tty.awaitsInput(j.lastLine())
-}
-
-// awaitsInput reports whether a program that fell silent after the unfinished
-// line last is waiting for someone to type.
-func (t tty) awaitsInput(last string) bool {
-	mode, err := t.mode()
-	reader, known := t.hasReader()
-	switch {
-	case err != nil:
-		return false
-	case mode.relayed: // the terminal that would tell is at the far end
-		return question().MatchString(last)
-	case reader, mode.cooked && !mode.echo:
-		return true
-	case !mode.cooked:
-		return last != ""
-	case known:
-		return yesNo().MatchString(last) || strings.HasSuffix(last, "? ")
-	}
-	return question().MatchString(last)
 }
 
 func (j *job) fullScreen() bool { return j.out.alternate || j.tap != nil && j.tap.fullScreen() }

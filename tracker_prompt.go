@@ -128,39 +128,9 @@ func interactive(args []string) bool {
 	return true
 }
 
-// aroundCaret cuts the caret's line in two.
-func (v *view) aroundCaret() (left, right string) {
-	l := v.lines[v.caretLine()]
-	want, cells, joined := (v.history+v.caretY-l.row)*v.width+v.caretX, 0, false
-	for i, r := range l.text {
-		// tmux draws emoji that are joined, or given a skin tone, as one.
-		combines := joined || runeWidth(r) == 0 || 0x1f3fb <= r && r <= 0x1f3ff
-		if joined = r == '\u200d'; combines {
-			continue
-		}
-		if cells >= want {
-			return l.text[:i], l.text[i:]
-		}
-		cells = advance(cells, r, v.width)
-	}
-	return l.text + strings.Repeat(" ", max(0, want-cells)), ""
-}
-
-// advance returns the cell after r, in a line that wraps at width.
-func advance(cell int, r rune, width int) int {
-	col := cell % width
-	switch w := runeWidth(r); {
-	case r == '\t':
-		return cell + max(1, min(8-col%8, width-1-col))
-	case col+w > width: // a wide character does not straddle the edge
-		return cell + 1 + w
-	default:
-		return cell + w
-	}
-}
-
-// awaitPrompt waits for as long as it is likely that a prompt is coming.
-func (tr *tracker) awaitPrompt(ctx context.Context, p pane, t tty) (at prompt, err error) {
+// awaitPrompt waits for as long as it is likely that a prompt is coming. It
+// calls slow if there is none for half a second.
+func (tr *tracker) awaitPrompt(ctx context.Context, p pane, t tty, slow func()) (at prompt, err error) {
 	began, ended := time.Now(), tr.recall(p).ended
 	repaint := sync.OnceFunc(func() { syscall.Kill(at.pid, syscall.SIGWINCH) })
 	_, err = poll(ctx, forever, func() (bool, error) {
@@ -185,6 +155,9 @@ func (tr *tracker) awaitPrompt(ctx context.Context, p pane, t tty) (at prompt, e
 			patience = 2 * time.Second
 		}
 		if waited < patience {
+			if waited > 500*time.Millisecond {
+				slow()
+			}
 			return false, nil
 		}
 		return false, at.refusal(p, "is not at a shell prompt: it is running "+at.describe(p),

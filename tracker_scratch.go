@@ -94,7 +94,7 @@ func (tr *tracker) openScratch(ctx context.Context, dir string) (*scratchPane, e
 	}
 	t, err := openTTY(p.tty)
 	if err == nil {
-		_, err = tr.awaitPrompt(ctx, p.pane, t)
+		_, err = tr.awaitPrompt(ctx, p.pane, t, func() {})
 		t.close()
 	}
 	s.mu.Lock()

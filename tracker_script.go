@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// A launch is all that goes into a script.
-type launch struct {
+// A script is all that goes into the code that runs a command.
+type script struct {
 	shell    shell
 	marks    marks
 	command  string
@@ -17,18 +17,22 @@ type launch struct {
 	previous int    // the exit status that it should see
 	up, col  int    // where the stub began, from the caret
 	when     int64  // for the history
-	contain  bool   // it plainly could end the shell
-	guard    bool   // it might in a way that does not show
+
+	contain bool   // it plainly could end the shell
+	leaves  bool   // it is meant to
+	words   string // see possibleFunctions
+	hidden  bool
+	lean    bool // the guard, which takes time to send, is left out until the shell asks
 }
 
 // execs reports whether the command would replace the shell, which fish can
 // prevent only in a process of its own.
-func (l launch) execs() bool {
+func (l script) execs() bool {
 	return slices.ContainsFunc(simpleCommands(l.command, l.shell), func(words []string) bool { return slices.Contains(words, "exec") })
 }
 
-// script returns the code that runs the command.
-func (l launch) script() string {
+// code returns the code that runs the command.
+func (l script) code() string {
 	// The command takes the stub's place on the screen.
 	show := eraseStub(l.up, l.col)
 	start, end := l.marks.start(), l.marks.end()
@@ -38,36 +42,35 @@ func (l launch) script() string {
 	} else {
 		show += `%s\n` + printfText(start.open+start.shut)
 	}
-	pagers := l.pagers()
-	words, hidden := possibleFunctions(l.command, l.shell)
-	for i, word := range words {
-		words[i] = l.shell.quote(word)
+	pagers, exit := l.pagers(), "builtin exit" // the person may have their own
+	if l.shell == posix {
+		exit = `\exit`
 	}
 	ours := []string{
 		"@SHOW'", show + "'", "@END", printfText(end.open) + "%s" + printfText(end.shut),
 		"@OPEN_END", printfText(end.open), "@SHUT_END", printfText(end.shut),
-		"@PAGERS", strings.Join(append(pagers, ""), "=cat "), "@PAGER_NAMES", strings.Join(pagers, " "),
+		"@PAGERS", strings.Join(append(pagers, ""), "=cat "), "@PAGER_NAMES", strings.Join(pagers, " "), "@EXIT", exit,
 	}
 	// The caller's text goes in last, so that nothing in it is taken for a placeholder.
-	theirs := []string{"@COMMAND", l.shell.quote(l.command), "@SHOWN", l.shell.quote(shownAs(l.command)), "@WORDS", strings.Join(words, " "), "@CD", l.cd()}
+	theirs := []string{"@COMMAND", l.shell.quote(l.command), "@SHOWN", l.shell.quote(shownAs(l.command)), "@WORDS", l.words, "@CD", l.cd()}
 	if l.shell == fish {
 		entry := strings.NewReplacer(`\`, `\\`, "\n", `\n`).Replace(l.command)
 		return fill(fill(l.fishBody(), ours...), append(theirs, "@ENTRY", fish.quote(entry))...)
 	}
-	return fill(fill(l.posixBody(hidden, pagers), ours...), append(theirs, "@FINISH", shellQuote(fill(l.posixEnd(), ours...)))...)
+	return fill(fill(l.posixBody(pagers), ours...), append(theirs, "@FINISH", shellQuote(fill(l.posixEnd(), ours...)))...)
 }
 
 // pagers returns the variables that are to be cat for the command. One that sets or
-// shows one means the person's own, and a new shell would keep ours.
-func (l launch) pagers() []string {
-	if slices.ContainsFunc(invocations(l.command, l.shell), invocation.opensShell) {
+// shows one means the person's own, as may a file that it only sources, and a new shell would keep ours.
+func (l script) pagers() []string {
+	if all := invocations(l.command, l.shell); len(all) == 1 && all[0].sources() || slices.ContainsFunc(all, invocation.opensShell) {
 		return nil
 	}
 	return slices.DeleteFunc([]string{"PAGER", "GIT_PAGER", "MANPAGER"}, func(name string) bool { return usesVariable(l.command, name) })
 }
 
 // cd always changes to l.dir, which may have been made anew, and passes any function named cd.
-func (l launch) cd() string {
+func (l script) cd() string {
 	switch {
 	case l.dir == "":
 		return ""
@@ -77,7 +80,7 @@ func (l launch) cd() string {
 	return "builtin cd " + shellQuote(l.dir) + ";"
 }
 
-func (l launch) fishBody() string {
+func (l script) fishBody() string {
 	eval := "@PAGERS eval $__t_c"
 	if l.contain && l.execs() {
 		eval = `@PAGERS eval (status fish-path) -c \'$__t_c\'`
@@ -85,20 +88,14 @@ func (l launch) fishBody() string {
 	return fill(squeeze(fishScript), "@EVAL", eval, "@CONTAIN", fmt.Sprint(l.contain), "@PREVIOUS", fmt.Sprint(l.previous), "@WHEN", fmt.Sprint(l.when))
 }
 
-func (l launch) posixBody(hidden bool, pagers []string) string {
+func (l script) posixBody(pagers []string) string {
 	parts := posixParts[l.shell]
 	if l.contain {
 		parts.eval = "(" + parts.eval + ")"
 	}
-	if !l.guard {
-		parts.guard = ""
-	}
-	if names := jobCommands(l.command); names != nil && !l.contain {
-		parts.guard += fill(parts.jobs, "@JOB_COMMANDS", strings.Join(names, " "))
-	}
 	var restore, export string
 	if l.previous != 0 { // on the left of &&, a failure sets off no trap
-		restore = fmt.Sprintf("{ (exit %d) && :; } 2>/dev/null;", l.previous)
+		restore = fmt.Sprintf("{ (@EXIT %d) && :; } 2>/dev/null;", l.previous)
 	}
 	if l.shell == zsh && len(pagers) > 0 { // it does not export a builtin's assignments
 		if export = "export @PAGER_NAMES;"; restore != "" {
@@ -109,14 +106,41 @@ func (l launch) posixBody(hidden bool, pagers []string) string {
 	if l.shell == zsh {
 		trace = "" // it would trace our own steps too, past any redirection
 	}
-	return oneLine(fill(posixScript, "@PREPARE", parts.prepare, "@GUARD", fill(parts.guard, "@HIDDEN", fmt.Sprint(hidden)),
+	return oneLine(fill(posixScript, "@PREPARE", parts.prepare, "@GUARD", l.guardCode()+l.jobNumbers(),
 		"@TRACE", trace, "@RESTORE", restore, "@RUN", fill(parts.run, "@EVAL", fill(parts.eval, "@EXPORT", export))))
+}
+
+// zshJobs has the builtin @NAME take %1 for %4, since our evals hold the first three job numbers.
+const zshJobs = `
+	function @NAME {
+		local -a __t_a
+		local __t_w
+		for __t_w; do
+			[[ $__t_w != %[0-9]* || -n ${jobstates[${__t_w#%}]-} ]] || __t_w=%$((${__t_w#%} + 3))
+			__t_a+=("$__t_w")
+		done
+		builtin @NAME "${__t_a[@]}"
+	}
+	__t_x="unset -f @NAME;${__t_x-}"
+`
+
+var jobNumber = lazyRegexp(`^%\d+$`)
+
+// jobNumbers returns zshJobs for each builtin to which the command gives a job's number.
+func (l script) jobNumbers() (code string) {
+	all := invocations(l.command, l.shell)
+	for _, name := range []string{"kill", "wait", "fg", "bg", "disown", "jobs"} {
+		if l.shell == zsh && slices.ContainsFunc(all, func(c invocation) bool { return c.name == name && slices.ContainsFunc(c.args, jobNumber().MatchString) }) {
+			code += fill(zshJobs, "@NAME", name)
+		}
+	}
+	return code
 }
 
 var turnsOff = lazyRegexp(`\bset\s+\+(o\s+)?(\w+)`)
 
 // posixEnd turns back on each option that was on, unless the command turns it off.
-func (l launch) posixEnd() string {
+func (l script) posixEnd() string {
 	parts := posixParts[l.shell]
 	pairs := []string{"@STATUS", parts.status, "@UNHOOK", parts.unhook}
 	for flag, name := range map[string]string{"e": "errexit", "x": "xtrace", "v": "verbose"} {
@@ -135,7 +159,7 @@ func (l launch) posixEnd() string {
 // also spares bash a write for each line of a script.
 func oneLine(code string) string {
 	pairs := []string{"='\n", "='"}
-	for _, opener := range []string{" do", " then", " in", "{", ";"} {
+	for _, opener := range []string{" do", " then", " in", "else", "{", ";"} {
 		pairs = append(pairs, opener+"\n", opener+" ")
 	}
 	return fill(squeeze(code), append(pairs, "\n", "; ")...)
@@ -151,14 +175,18 @@ func eraseStub(up, col int) string {
 }
 
 // payload returns what to send once the stub is ready.
-func (l launch) payload() string {
+func (l script) payload() string {
 	open, shut := "{ ", "'}'"
 	if l.shell == fish {
 		open, shut = "begin; ", "end"
 	}
-	lines, length := encodePayload(open + l.script())
-	refuse := l.marks.start()
-	load := fill(oneLine(loader), "@LENGTH", strconv.Itoa(length), "@CLOSE", shut, "@REFUSE", printfText(refuse.open+"X"+refuse.shut))
+	lines, length := encodePayload(open + l.code())
+	answer := func(value string) string { return printfText(l.marks.start().open + value + l.marks.start().shut) }
+	load := loader
+	if l.lean {
+		load = guards[l.shell].gate() + fill(askForGuard, "@LOADER", loader)
+	}
+	load = fill(oneLine(load), "@LENGTH", strconv.Itoa(length), "@CLOSE", shut, "@REFUSE", answer("X"), "@ASK", answer(wantsGuard), "@WORDS", l.words)
 	return "%" + load + "\n" + lines + ".\n"
 }
 

@@ -53,7 +53,7 @@ func stub(s shell, m marks) string {
 		if m.onScreen {
 			ready = `\074` + markCode + "R" + value + `;\n\033]_`
 		}
-		return `printf "` + ready + `">&0;IFS=% read -r _k _l;[ "$_k" ]||eval "$_l"`
+		return `printf "` + ready + `">&0;` + awaitLoader
 	}
 	// The leading space keeps it out of most histories.
 	switch s {
@@ -64,6 +64,8 @@ func stub(s shell, m marks) string {
 	}
 	return ` eval "$(` + body("$?") + `)"`
 }
+
+const awaitLoader = `IFS=% read -r _k _l;[ "$_k" ]||eval "$_l"`
 
 // loader prints the script, in braces or fish's like. Anything typed meanwhile
 // changes the length, and then the script is left unclosed and cannot run.
@@ -104,19 +106,12 @@ const posixFinish = `
 	case $__t_o in *[@KEEP_e]*) set -e; __t_s=0;; esac
 	case $__t_o in *[@KEEP_x]*) set -x;; esac
 	case $__t_o in *[@KEEP_v]*) set -v;; esac
-	eval "unset __t_o __t_c __t_s __t_end __t_h __t_m __t_g __t_d __t_x __t_r; [ $__t_s = 0 ] || (exit $__t_s) && :"
+	eval "unset __t_o __t_c __t_s __t_end __t_h __t_m __t_g __t_d __t_x __t_y __t_r __t_k; [ $__t_s = 0 ] || (@EXIT $__t_s) && :"
 `
 
 // shellParts are what differs between POSIX shells. An interrupt abandons the
 // whole line, so each needs its own way to finish then.
-//
-// A sourced file or a function may exit, or fail under set -e, and cannot run in a
-// subshell without losing what it is for. guard has that end only the command. It
-// applies if @HIDDEN is true, or one of @WORDS is a function.
-type shellParts struct{ prepare, guard, jobs, eval, run, status, unhook string }
-
-// replacedShell follows the status in an end mark if the shell had to be started anew.
-const replacedShell = "/new"
+type shellParts struct{ prepare, eval, run, status, unhook string }
 
 const finishNow = `{ __t_s=$?; eval "${__t_end-}"; } 2>/dev/null`
 
@@ -130,35 +125,11 @@ var posixParts = map[shell]shellParts{
 			[ $BASH_VERSINFO = 3 ] || builtin history -p '' >/dev/null
 			builtin history -s -- "$__t_c"
 			# command keeps the pagers from lasting in POSIX mode, but with exec it would end bash 3.
-			[ $BASH_VERSINFO = 3 ] && __t_m= || __t_m=command
+			[ $BASH_VERSINFO = 3 ] && __t_k= || __t_k=command
 			# printf fails softly where the variable is read-only.
 			__t_h=$'{ __t_s=$? __t_g=aborted; eval "${__t_end-unset __t_s __t_g}"; } 2>/dev/null\n'
 			printf -v PROMPT_COMMAND %s "$__t_h${PROMPT_COMMAND-}" 2>/dev/null`,
-		guard: `
-			@HIDDEN && __t_x=
-			for __t_s in @WORDS; do declare -F -- "$__t_s" >/dev/null && __t_x=; done
-			if [ "${__t_x+set}" ]; then
-				# Only an interrupt abandons every level at once.
-				function __t_stop {
-					[ $BASH_SUBSHELL.${BASHPID-$$} = 0.$$ ] || return 0
-					__t_s=$1
-					eval "$__t_end"
-					trap -p INT >&- || trap - INT
-					builtin kill -INT $$
-				}
-				if ! declare -F exit >/dev/null && ! shopt -qo posix; then
-					function exit { { set -- "${1-$?}"; set +e; __t_stop $(($1 & 255)); } 2>/dev/null; builtin exit "$1"; }
-					__t_x='unset -f exit'
-				fi
-				# With nowhere to print, trap fails if the person has their own.
-				if trap -p ERR >&- 2>&-; then
-					trap -- '{ __t_r=$?; case $- in *e*) __t_stop $__t_r;; esac; } 2>/dev/null' ERR
-					__t_x='case $(trap -p ERR) in *__t_stop*) trap - ERR;; esac;'$__t_x
-					case $- in *E*) ;; *) set -E; __t_x="set +E;$__t_x";; esac
-				fi
-				__t_x="unset -f __t_stop;$__t_x"
-			fi`,
-		eval: `@PAGERS $__t_m eval " $__t_c"`,
+		eval: `@PAGERS $__t_k eval " $__t_c"`,
 		run: `
 			# The loop contains a stray break, and what Ctrl-Z does to loops.
 			for __t_s in 1; do @EVAL; done
@@ -177,38 +148,13 @@ var posixParts = map[shell]shellParts{
 	zsh: {
 		prepare: `
 			builtin print -sr -- "$__t_c"
+			# With the wrong one of these, the pagers would last.
+			[[ -o posixbuiltins ]] && __t_k=command || __t_k=builtin
 			# A stub is saved before it runs, so only later ones can be kept out.
 			__t_history() { ! [[ $1 = *'` + markCode + `R'* ]]; }
 			typeset -ga zshaddhistory_functions
 			zshaddhistory_functions=(${zshaddhistory_functions[@]:#__t_history} __t_history)`,
-		guard: `
-			@HIDDEN && __t_x=
-			for __t_s in @WORDS; do builtin functions -- "$__t_s" >/dev/null && __t_x=; done
-			if [ "${__t_x+set}" ]; then
-				function __t_stop { (( ZSH_SUBSHELL )) || { __t_r=$1 } always { TRY_BLOCK_INTERRUPT=1 } }
-				if ! builtin functions exit >/dev/null; then
-					function exit { set -- "${1-$?}"; __t_stop $(($1 & 255)); (( ZSH_SUBSHELL )) && builtin exit "$1" }
-					__t_x='unset -f exit'
-				fi
-				if [[ $(trap) != *ERR* ]]; then
-					trap 'if __t_m=$?; [[ -o errexit ]] && ! (( ZSH_SUBSHELL )); then set +e; __t_stop $__t_m; fi' ZERR
-					__t_x='[[ $(trap) != *__t_stop* ]] || trap - ZERR;'$__t_x
-				fi
-				__t_x="unset -f __t_stop;$__t_x"
-			fi`,
-		// Our evals hold the first three job numbers, so what would have been %1 is %4.
-		jobs: `
-			function @JOB_COMMANDS {
-				local -a __t_a
-				local __t_w
-				for __t_w; do
-					[[ $__t_w != %<-> || -n ${jobstates[${__t_w#%}]-} ]] || __t_w=%$((${__t_w#%} + 3))
-					__t_a+=("$__t_w")
-				done
-				builtin $funcstack[1] "${__t_a[@]}"
-			}
-			__t_x="unset -f @JOB_COMMANDS;${__t_x-}"`,
-		eval: `@PAGERS builtin eval "@EXPORT $__t_c"`,
+		eval: `@PAGERS $__t_k eval "@EXPORT $__t_c"`,
 		run: `
 			{
 				@EVAL
@@ -225,24 +171,11 @@ var posixParts = map[shell]shellParts{
 	posix: {
 		// The prompt is the only hook, and __t_d makes it fire once.
 		prepare: `
-			unset __t_d __t_x
+			unset __t_d __t_y
 			__t_m=$(printf '@OPEN_END')
 			__t_g=$(printf '@SHUT_END')
 			__t_h='${__t_m+${__t_d-$__t_m$?$__t_g${__t_d=}}}'
 			case $PS1 in *"$__t_h"*) ;; *) PS1=$__t_h$PS1;; esac`,
-		// Nothing keeps this shell from ending, but another can take its place. The trap
-		// stays, idle, since ours could not be told from one that the command set.
-		guard: `
-			@HIDDEN && command trap >&- 2>&- && trap 'eval "${__t_x-}"' EXIT
-			__t_x='
-				__t_s=$?
-				if [ ! "${__t_d+interrupted}" ]; then
-					exec <>/dev/tty >&0 2>&0
-					__t_n=` + replacedShell + `
-					eval "$__t_end"
-					unset __t_n @PAGER_NAMES
-					exec "${0#-}" -i
-				fi'`,
 		eval: `@PAGERS command eval " $__t_c"`,
 		run: `
 			@EVAL

@@ -25,8 +25,8 @@ func (tr *tracker) startInScratch(ctx context.Context, j *job, command, dir stri
 		if err = tr.launch(ctx, j, command, dir, nil, func() { tr.scratch.release(p) }); err == nil {
 			return nil
 		}
-		// Someone has closed it, used it or broken its shell, so it stays busy and is not tried again.
-		if cancelled(ctx) {
+		// Otherwise someone has closed it, used it or broken its shell, so it stays busy and is not tried again.
+		if cancelled(ctx) || err == context.DeadlineExceeded {
 			tr.scratch.release(p)
 		}
 		if fresh || !errors.As(err, new(refusal)) && !errors.As(err, new(notFound)) || ctx.Err() != nil {
@@ -108,9 +108,10 @@ func (tr *tracker) launch(ctx context.Context, j *job, command, dir string, keyb
 			j.tty.close()
 		}
 	}()
+	// Keys that came later wait for the command to start, but not for another
+	// process, nor for a shell that is slow to show its prompt.
 	lock := func() (bool, error) { return j.tty.tryLock(), nil }
-	// Our own last command may hold it for a moment more, but keys must not wait for another process's.
-	if locked, _ := poll(ctx, 100*time.Millisecond, lock); !locked {
+	if locked, _ := poll(ctx, 100*time.Millisecond, lock); !locked { // our own last command may hold it for a moment
 		keyboard.leave()
 		keyboard = nil
 		if _, err := poll(ctx, forever, lock); cancelled(ctx) {
@@ -119,14 +120,7 @@ func (tr *tracker) launch(ctx context.Context, j *job, command, dir string, keyb
 			return fmt.Errorf("another tmux-mcp process is running a command in pane %s, so this one was not run; wait, or use another pane", j.pane.ID)
 		}
 	}
-	if keyboard == nil {
-		keyboard = tr.turns.join("keys" + j.pane.ID)
-		defer keyboard.leave()
-	}
-	if err := keyboard.wait(ctx); err != nil {
-		return err
-	}
-	if err := (typist{tr, j, ctx}).begin(command, dir); err != nil {
+	if err := (typist{tr, j, ctx}).begin(command, dir, keyboard); err != nil {
 		return err
 	}
 	j.out.width, j.out.height, j.lastSeen = j.at.view.width, j.at.view.height, time.Now()

@@ -72,20 +72,6 @@ func couldEndShell(command string, s shell) bool {
 	return !onlyDefines && slices.ContainsFunc(all, func(c invocation) bool { return c.endsShell(s) })
 }
 
-// possibleFunctions returns the command words, any of which may be a function in
-// the shell. hidden says that the command runs code that it does not show anyway.
-func possibleFunctions(command string, s shell) (names []string, hidden bool) {
-	for _, c := range invocations(command, s) {
-		if slices.Contains([]string{".", "source", "eval", "function"}, c.name) || strings.Contains(c.name, "$") || len(names) > 100 {
-			return nil, true
-		}
-		if !slices.Contains(names, c.name) {
-			names = append(names, c.name)
-		}
-	}
-	return names, false
-}
-
 // leadingWords can come before a command word.
 var leadingWords = []string{"{", "}", "!", "if", "then", "elif", "else", "while", "until", "do", "time", "builtin", "command", "and", "or", "not", "begin"}
 
@@ -125,7 +111,7 @@ func (c invocation) endsShell(s shell) bool {
 // opensShell reports whether c starts an interactive shell, as bash, su and pipenv shell do.
 func (c invocation) opensShell() bool {
 	words := append([]string{c.name}, c.args...)
-	for len(words) > 1 && slices.Contains([]string{"exec", "env", "sudo", "doas"}, words[0]) {
+	for len(words) > 1 && (slices.Contains([]string{"exec", "env", "sudo", "doas"}, words[0]) || strings.Contains(words[0], "=")) {
 		words = words[1:]
 	}
 	switch name := words[0]; {
@@ -135,18 +121,6 @@ func (c invocation) opensShell() bool {
 		return interactive(words)
 	}
 	return slices.Contains([]string{"su", "newgrp", "nix-shell"}, words[0]) || len(words) == 2 && (words[1] == "shell" || words[1] == "develop" && words[0] == "nix")
-}
-
-var jobNumber = lazyRegexp(`^%\d+$`)
-
-// jobCommands returns the builtins to which a command gives a job's number.
-func jobCommands(command string) (names []string) {
-	for _, c := range invocations(command, zsh) {
-		if slices.Contains([]string{"kill", "wait", "fg", "bg", "disown", "jobs"}, c.name) && slices.ContainsFunc(c.args, jobNumber().MatchString) && !slices.Contains(names, c.name) {
-			names = append(names, c.name)
-		}
-	}
-	return names
 }
 
 // simpleCommands splits shell code into commands and their unquoted words. It

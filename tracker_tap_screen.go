@@ -26,7 +26,9 @@ func (s *screenSource) read(deadline time.Time) ([]byte, error) {
 		if err := s.ctx.Err(); err != nil {
 			break
 		}
-		if err := s.next(); err != nil {
+		if err := s.next(); err == errNotResponding {
+			break // it may yet, and the scrollback keeps the output
+		} else if err != nil {
 			return nil, err
 		}
 		if s.alternate.Store(s.view.fullScreen); s.view.fullScreen {

@@ -685,6 +685,12 @@ func TestHiddenExitsEndOnlyTheCommand(t *testing.T) {
 			{"die why; echo no", "why\n", "6", ""},
 			{"env() { exit 8; }", "", "0", "bash zsh"},
 			{"env; echo no", "", "8", "bash zsh"},
+			{"alias short=env", "", "0", "bash zsh"},
+			{"short", "", "8", "bash zsh"},
+			{". ./exits </dev/null", "a\n", "4", "bash zsh dash"},
+			{"both() { set -e; exit 3; }; piped() { true | false; echo ${PIPESTATUS[@]-$pipestatus}; }", "", "0", "bash zsh"},
+			{"both", "", "3", "bash zsh"},
+			{"piped", "0 1\n", "0", "bash zsh"},
 			{"unset -f env", "", "0", "bash zsh"},
 			{"stop=exit; $stop 7; echo no", "", "7", "bash zsh dash"},
 			{"command -V exit; trap", "exit is a shell builtin\n", "0", "bash zsh"},
@@ -699,12 +705,6 @@ func TestHiddenExitsEndOnlyTheCommand(t *testing.T) {
 				equal(t, c.command, []string{got.output(), got.header("Exit code")}, []string{c.output, c.code})
 				equal(t, "whether it says that the shell is new", strings.Contains(got.header("Note"), "new one"), shell == "dash" && c.code != "0")
 			}
-		}
-		if shell == "bash" || shell == "zsh" {
-			theirs := r.shell(shell)
-			h.run(theirs, "true")
-			h.call("send-keys", obj{"paneId": theirs, "text": "theirs() { exit 9; }", "enter": true})
-			equal(t, "the person's function", h.run(theirs, "theirs").header("Exit code")+h.run(theirs, "echo alive").output(), "9alive\n")
 		}
 		h.run(pane, "eval true")
 		r.atPrompt(pane)
@@ -762,4 +762,76 @@ func TestANewShellHasThePersonsPager(t *testing.T) {
 		h.call("send-keys", obj{"paneId": pane, "text": fmt.Sprintf("echo %d$PAGER.", i), "enter": true, "waitFor": `^\d`})
 		matches(t, r.screen(pane), fmt.Sprintf(`\n%d\.`, i))
 	}
+}
+
+// Each of these ends a shell in which it is sourced by hand.
+func TestNoSourcedFileClosesThePane(t *testing.T) {
+	inEachShell(t, func(t *testing.T, r *rig, shell string) {
+		h := r.serve()
+		r.start("cat")
+		for _, c := range []struct{ code, keys, in string }{
+			{"set -e; . ./missing", "", "bash zsh dash"},
+			{"set -e; while read -r l; do false; done <./file", "", "bash zsh dash"},
+			{"set -eu; echo $NOPE", "", "bash dash"},
+			{"set -e\nif then", "", "bash dash"},
+			{"builtin exit 1", "", "bash"},
+			{"trap 'echo failed' ERR; set -e; false", "", "bash"},
+			{"set -e; sh -c 'echo go; exec sleep 100'", "C-c", "bash dash"},
+			{"set -e; sh -c 'echo go; exec sleep 100'", "C-z", "zsh"},
+		} {
+			if !strings.Contains(c.in, shell) {
+				continue
+			}
+			pane := r.shell(shell)
+			r.write("file", "export KEPT=yes; cd /usr; cd\n"+c.code+"\n")
+			got := h.call("execute-command", obj{"paneId": pane, "command": ". ./file", "waitFor": "^go"})
+			if c.keys != "" {
+				h.call("send-keys", obj{"paneId": pane, "keys": []string{c.keys}, "timeout": 0})
+				got = h.call("get-command-result", obj{"commandId": got.commandID(), "timeout": 30})
+			}
+			matches(t, c.code+": "+got.text, `Exit code: [1-9]`)
+			equal(t, "after "+c.code, h.run(pane, "echo $KEPT").output(), "yes\n")
+			// The shell, old or new, still takes Ctrl-C.
+			got = h.call("execute-command", obj{"paneId": pane, "command": "sh -c 'echo go; exec sleep 100'", "waitFor": "^go"})
+			h.call("send-keys", obj{"paneId": pane, "keys": []string{"C-c"}, "timeout": 0})
+			equal(t, "Ctrl-C after "+c.code, h.call("get-command-result", obj{"commandId": got.commandID(), "timeout": 30}).header("Exit code"), "130")
+		}
+	})
+}
+
+func TestThePersonsOwnHabitsSurviveAGuard(t *testing.T) {
+	t.Parallel()
+	for _, c := range [][2]string{
+		{"bash", "set -o posix"}, {"bash", "set -u; shopt -s extdebug"}, {"bash", "exit() { touch left; }"}, {"bash", "trap 'touch left' EXIT"},
+		{"zsh", "emulate sh"}, {"zsh", "setopt ignorebraces ksharrays nounset noclobber warncreateglobal rcquotes"},
+		{"zsh", "exit() { touch left; }"}, {"zsh", "trap 'touch left' EXIT"}, {"dash", "alias exit='touch left'"},
+	} {
+		t.Run(c[0]+" "+c[1], func(t *testing.T) {
+			r := newRig(t)
+			r.write("file", "export PAGER=most; f() { echo in f; return 3; }\n")
+			pane, h := r.shell(c[0]), r.serve()
+			h.call("send-keys", obj{"paneId": pane, "text": c[1] + "; echo set", "enter": true, "waitFor": "^set$"})
+			traps := h.run(pane, "trap").output()
+			h.run(pane, ". ./file")
+			got := h.run(pane, "f")
+			equal(t, "a function", got.output()+got.header("Exit code"), "in f\n3")
+			equal(t, "afterwards", h.run(pane, "echo $? $PAGER; ls").output(), "3 most\nfile\n")
+			if c[0] != "dash" {
+				equal(t, "traps", h.run(pane, "trap").output(), traps)
+				h.run(pane, "sleep 100 &")
+				h.run(pane, "kill %1; wait")
+				equal(t, "its job", h.run(pane, "jobs | grep -ci running").output(), "0\n")
+			}
+		})
+	}
+}
+
+func TestKeysPassACommandThatWaitsForItsShell(t *testing.T) {
+	r := newRig(t)
+	r.write(".bashrc", r.read(".bashrc")+"sh -c 'echo slow; exec sleep 100'\n")
+	pane, h := r.start("--", need(t, "bash"), "-i"), r.serve()
+	r.sees(pane, "slow")
+	command := h.beginCall("execute-command", obj{"paneId": pane, "command": "echo ran", "timeout": 50})
+	h.call("send-keys", obj{"paneId": pane, "keys": []string{"C-c"}, "timeout": 0})
+	equal(t, "output", command.wait().output(), "ran\n")
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,10 +34,11 @@ type typist struct {
 var errMoved = errors.New("the prompt keeps changing, so the command was not run; try again")
 
 // begin returns once the command has started. If it fails, the command never
-// will, and the prompt is as it was.
-func (t typist) begin(command, dir string) (err error) {
+// will, and the prompt is as it was. keyboard is as for launch.
+func (t typist) begin(command, dir string, keyboard *turn) (err error) {
+	defer func() { keyboard.leave() }()
 	for tries := 0; tries == 0 || err == errMoved && tries < 5; tries++ {
-		if t.at, err = t.awaitPrompt(t.ctx, t.pane, t.tty); err != nil {
+		if keyboard, err = t.takePrompt(keyboard); err != nil {
 			return err
 		}
 		if dir != "" && t.at.shell == unknown {
@@ -57,6 +57,22 @@ func (t typist) begin(command, dir string) (err error) {
 		t.typing.RUnlock()
 	}
 	return err
+}
+
+// takePrompt waits for the pane's keyboard and its prompt. If the prompt is slow to
+// come, it lets keys pass meanwhile, since they may be what it is waiting for.
+func (t typist) takePrompt(keyboard *turn) (_ *turn, err error) {
+	for ; ; keyboard = nil {
+		if keyboard == nil {
+			keyboard = t.turns.join("keys" + t.pane.ID)
+		}
+		if err := keyboard.wait(t.ctx); err != nil {
+			return keyboard, err
+		}
+		if t.at, err = t.awaitPrompt(t.ctx, t.pane, t.tty, keyboard.leave); err != nil || keyboard.isHeld() {
+			return keyboard, err
+		}
+	}
 }
 
 func (t typist) send(keys string) error { return t.tmux.paste(t.pane, keys) }
@@ -192,7 +208,7 @@ func (t typist) handOver(command, dir string) error {
 		return t.ctx.Err()
 	}
 
-	l := launch{shell: at.shell, marks: t.marks, command: command, dir: dir, up: up, col: col, when: time.Now().Unix() - 1}
+	l := script{shell: at.shell, marks: t.marks, command: command, dir: dir, up: up, col: col, when: time.Now().Unix() - 1}
 	l.previous, _ = strconv.Atoi(value)
 	if at.shell == unknown {
 		l.previous = t.recall(p).status
@@ -201,38 +217,32 @@ func (t typist) handOver(command, dir string) error {
 		}
 	}
 	t.leaves = leavesShell(command, l.previous)
-	if l.contain = t.leaves == nil && couldEndShell(command, l.shell); l.contain && (l.shell != fish || l.execs()) {
+	l.leaves = t.leaves != nil
+	if l.contain = !l.leaves && couldEndShell(command, l.shell); l.contain && (l.shell != fish || l.execs()) {
 		t.note = noteSubshell
 	}
-	l.guard = t.mayRunUnseenCode(command, l.shell) && t.leaves == nil && !l.contain
+	l.words, l.hidden = possibleFunctions(command, l.shell)
+	l.lean = (at.shell == bash || at.shell == zsh) && !l.hidden && !l.contain && !l.leaves && !t.marks.onScreen
+	return t.deliver(l)
+}
+
+// deliver sends the script. Then the command will start, so the call must not return before it has.
+func (t typist) deliver(l script) error {
 	payload := l.payload()
 	if err := t.send(payload); err != nil {
 		return err
 	}
-	// Now it will start, so the call must not return before it has.
-	value, err = t.tap.until(t.marks.start(), time.Now().Add(tmuxTimeout+time.Duration(len(payload))*20*time.Microsecond), nil)
-	if err != nil {
+	value, err := t.tap.until(t.marks.start(), time.Now().Add(tmuxTimeout+time.Duration(len(payload))*20*time.Microsecond), nil)
+	switch {
+	case err != nil:
 		t.send("\x03")
+	case value == wantsGuard:
+		l.lean = false
+		return t.deliver(l)
+	case value == "":
+		return nil
 	}
-	if err != nil || value != "" {
-		return fmt.Errorf("the shell in pane %s did not take the command, perhaps because someone typed meanwhile; look with capture-pane before trying again", p.ID)
-	}
-	return nil
-}
-
-// mayRunUnseenCode reports whether a command is worth the time that a guard takes
-// to send. It is not if it names only programs, in a pane where no command of ours
-// can have defined a function of the same name.
-func (t typist) mayRunUnseenCode(command string, s shell) (may bool) {
-	names, hidden := possibleFunctions(command, s)
-	t.remember(t.pane, func(m *paneMemory) {
-		m.sourced = m.sourced || hidden
-		may = m.sourced || m.ended.IsZero()
-	})
-	return may || slices.ContainsFunc(names, func(name string) bool {
-		_, err := exec.LookPath(name)
-		return err != nil && name != "cd" && !strings.Contains(name, "/")
-	})
+	return fmt.Errorf("the shell in pane %s did not take the command, perhaps because someone typed meanwhile; look with capture-pane before trying again", t.pane.ID)
 }
 
 // awaitEcho waits for line to show at the prompt, in place of the probe's letter.

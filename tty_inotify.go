@@ -19,8 +19,8 @@ var inotify struct {
 }
 
 // watchWrites returns a channel that is signalled when a program writes to a
-// terminal or the terminal goes. It is nil if that cannot be had.
-func watchWrites(tty string) (writes <-chan struct{}, stop func()) {
+// terminal or a file, or that goes. It is nil if that cannot be had.
+func watchWrites(path string) (writes <-chan struct{}, stop func()) {
 	inotify.mu.Lock()
 	defer inotify.mu.Unlock()
 	if inotify.watchers == nil {
@@ -31,7 +31,7 @@ func watchWrites(tty string) (writes <-chan struct{}, stop func()) {
 		inotify.fd, inotify.watchers = fd, map[int][]chan struct{}{}
 		go readInotify(os.NewFile(uintptr(fd), "inotify"))
 	}
-	wd, err := syscall.InotifyAddWatch(inotify.fd, tty, syscall.IN_MODIFY|syscall.IN_DELETE_SELF|syscall.IN_CLOSE_WRITE)
+	wd, err := syscall.InotifyAddWatch(inotify.fd, path, syscall.IN_MODIFY|syscall.IN_DELETE_SELF|syscall.IN_CLOSE_WRITE)
 	if err != nil {
 		return nil, func() {}
 	}

@@ -38,8 +38,8 @@ type tui struct {
 	zoomed       bool
 
 	dialog     *dialog
-	typingInto string          // the pane that gets every key, if any
-	typed      <-chan struct{} // closed once the keys so far have gone
+	typingInto string // the pane that gets every key, if any
+	keys       turns  // keeps those in order
 	helping    bool
 	helpTop    int
 	notice     notice // lasts until the next key

@@ -88,12 +88,12 @@ func (u *tui) sendLine(e entry) {
 
 // sendKeys sends in the order of its calls.
 func (u *tui) sendKeys(paneID, text string, keys ...string) {
-	before, sent := u.typed, make(chan struct{})
-	u.typed, u.scroll = sent, 0
+	turn := u.keys.join("")
+	u.scroll = 0
 	u.spawn(func() {
-		defer close(sent)
-		if before != nil {
-			<-before
+		defer turn.leave()
+		if turn.wait(u.ctx) != nil {
+			return
 		}
 		if _, err := u.app.invoke(u.ctx, "send-keys", sendKeysArgs{paneArg: paneArg{paneID}, Text: text, Keys: keys, Timeout: new(float64)}); err != nil {
 			u.post(u.ctx, func() { u.complain(err) })

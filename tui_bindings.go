@@ -99,7 +99,7 @@ func (u *tui) obey(key string) {
 		if !b.applies || !slices.Contains(strings.Fields(b.keys), key) {
 			continue
 		}
-		if err := u.offers(b.tool); err != nil {
+		if err := u.withheld(b.tool); err != nil {
 			u.complain(err)
 			return
 		}

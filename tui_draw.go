@@ -112,7 +112,7 @@ func (u *tui) drawTabs(c canvas) {
 	tab := func(name, tool string, current bool) {
 		if current {
 			tabs = tabs.add(plainStyle, " ").add(accentStyle.inverse(), " "+name+" ")
-		} else if u.offers(tool) == nil && c.width() >= splitWidth {
+		} else if u.withheld(tool) == nil && c.width() >= splitWidth {
 			tabs = tabs.add(faintStyle, "  "+name+" ")
 		}
 	}
@@ -163,7 +163,7 @@ func (u *tui) drawKeys(c canvas) {
 		hint(&right, "?", "help")
 		hint(&right, "q", "quit")
 		for _, b := range u.bindings() {
-			if b.word != "" && b.applies && u.offers(b.tool) == nil {
+			if b.word != "" && b.applies && u.withheld(b.tool) == nil {
 				hint(&left, b.label, b.word)
 			}
 		}

@@ -72,7 +72,7 @@ func keepReading[T any](ctx context.Context, u *tui, read func() (T, error), pau
 // fetch calls a tool that reads, and returns its whole reply. What the flags
 // withhold reads as empty.
 func fetch[R reply](ctx context.Context, u *tui, tool string, args any) (r R, err error) {
-	if u.offers(tool) != nil {
+	if u.withheld(tool) != nil {
 		return r, nil
 	}
 	answer, err := u.app.invoke(ctx, tool, args)
@@ -80,8 +80,8 @@ func fetch[R reply](ctx context.Context, u *tui, tool string, args any) (r R, er
 	return r, err
 }
 
-// offers says why the flags withhold a tool, if they do. The name may be empty.
-func (u *tui) offers(tool string) (err error) {
+// withheld says why the flags withhold a tool, if they do. The name may be empty.
+func (u *tui) withheld(tool string) (err error) {
 	if tool != "" {
 		_, err = u.app.tool(tool)
 	}

@@ -12,11 +12,12 @@ type entry struct {
 	left, right glyphs
 	tag         string // follows right, if there is room to spare
 
-	id    string // the session, window or pane that it stands for
-	name  string
-	pane  pane // what it shows, and where keys and commands go
-	agent agent
-	line  int // of a match, in that pane
+	id     string // the session, window or pane that it stands for
+	name   string
+	isPane bool // a leaf of the tree
+	pane   pane // what it shows, and where keys and commands go
+	agent  agent
+	line   int // of a match, in that pane
 }
 
 // A menu is entries, one of them selected.

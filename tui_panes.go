@@ -30,6 +30,7 @@ func (u *tui) growTree() {
 	var entries []entry
 	leaf := func(e entry, p pane) {
 		e.key, e.pane, e.agent, e.right, e.tag = p.sessionID+p.ID, p, u.agentIn(p), u.doing(p), p.ID
+		e.isPane = true
 		entries = append(entries, e)
 	}
 	branch := func(e entry, panes []pane) (open bool) {
@@ -74,14 +75,12 @@ func (u *tui) growTree() {
 	first := len(u.tree.entries) == 0
 	u.tree.fill(entries)
 	if first { // our own pane has nothing to show
-		u.tree.choose(func(e entry) bool { return e.isPane() && !e.pane.Self })
+		u.tree.choose(func(e entry) bool { return e.isPane && !e.pane.Self })
 	}
-	if u.tree.choose(func(e entry) bool { return e.isPane() && e.pane.ID == u.wanted }) {
+	if u.tree.choose(func(e entry) bool { return e.isPane && e.pane.ID == u.wanted }) {
 		u.wanted = ""
 	}
 }
-
-func (e entry) isPane() bool { return e.tag != "" }
 
 // doing says what a pane runs.
 func (u *tui) doing(p pane) glyphs {
@@ -102,7 +101,7 @@ func (u *tui) doing(p pane) glyphs {
 
 // fold closes the selected entry, or else goes to the one above it.
 func (u *tui) fold(e entry) {
-	if e.isPane() || u.folded[e.key] {
+	if e.isPane || u.folded[e.key] {
 		u.tree.choose(func(above entry) bool { return above.key == e.parent })
 		return
 	}
@@ -114,7 +113,7 @@ func (u *tui) unfold(e entry) {
 	if u.folded[e.key] {
 		delete(u.folded, e.key)
 		u.growTree()
-	} else if !e.isPane() {
+	} else if !e.isPane {
 		u.tree.move(1)
 	}
 }

@@ -108,9 +108,6 @@ func (u *tui) capture(ctx context.Context, of subject) (string, error) {
 		lines = previewHistory
 	}
 	r, err := fetch[excerpt](ctx, u, "capture-pane", captureArgs{paneArg{of.paneID}, &lines, of.line == 0})
-	if at := strings.LastIndex(r.Output, "Pane is dead"); of.dead && at >= 0 { // the title says so, without a screenful of blank lines
-		r.Output = strings.TrimRight(r.Output[:at], "\n")
-	}
 	return r.Output, err
 }
 

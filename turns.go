@@ -34,6 +34,13 @@ func (ts *turns) join(queue string) *turn {
 
 func (t *turn) hasCome() bool { return isClosed(t.come) }
 
+// isHeld reports whether the turn has come, and has not been left.
+func (t *turn) isHeld() bool {
+	t.of.mu.Lock()
+	defer t.of.mu.Unlock()
+	return slices.Index(t.of.queues[t.queue], t) == 0
+}
+
 func (t *turn) wait(ctx context.Context) error {
 	if t.hasCome() {
 		return nil

@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// A watcher tells when to look at a pane again. Every wait, watch and
+// A watcher tells when to look at a pane, or a team, again. Every wait, watch and
 // subscription is a loop of a look and a pause.
 type watcher struct {
-	tty    string
+	path   string
 	armed  bool
 	writes <-chan struct{} // nil where there are no events, which leaves polling
 	stop   func()
@@ -31,9 +31,9 @@ const (
 	settleTime = 100 * time.Millisecond // for which a prompt must stand to end a response
 )
 
-// newWatcher watches a pane's terminal, or with none just polls.
-func newWatcher(tty string) *watcher {
-	return &watcher{tty: tty, active: time.Now(), stop: func() {}}
+// newWatcher watches a pane's terminal or a file, or with no path just polls.
+func newWatcher(path string) *watcher {
+	return &watcher{path: path, active: time.Now(), stop: func() {}}
 }
 
 func (w *watcher) close() { w.stop() }
@@ -51,20 +51,18 @@ func (w *watcher) quiet() time.Duration { return time.Since(w.active) }
 
 // pause waits until the pane may have changed, but no longer than limit.
 func (w *watcher) pause(ctx context.Context, limit time.Duration) error {
-	if !w.armed && w.tty != "" { // only now, since many waits end at their first look
+	if !w.armed && w.path != "" { // only now, since many waits end at their first look
 		w.armed = true
-		w.writes, w.stop = watchWrites(w.tty)
+		w.writes, w.stop = watchWrites(w.path)
 	}
 	steps := whilePoll
 	if w.writes != nil {
 		steps = afterEvent
 	}
-	timer := time.NewTimer(min(limit, steps[min(w.step, len(steps)-1)]*time.Millisecond))
-	defer timer.Stop()
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-timer.C:
+	case <-time.After(min(limit, steps[min(w.step, len(steps)-1)]*time.Millisecond)):
 		w.step++
 		return nil
 	case <-w.writes:
@@ -80,14 +78,21 @@ func (w *watcher) pause(ctx context.Context, limit time.Duration) error {
 	return ctx.Err()
 }
 
-// poll calls done, at first in quick succession, until it says so or limit has passed.
-func poll(ctx context.Context, limit time.Duration, done func() (bool, error)) (bool, error) {
-	for w := newWatcher(""); ; {
-		if ok, err := done(); ok || err != nil || w.quiet() >= limit {
+// poll calls done after each pause, until it says so or limit has passed.
+func (w *watcher) poll(ctx context.Context, limit time.Duration, done func() (bool, error)) (bool, error) {
+	for began := time.Now(); ; {
+		ok, err := done()
+		left := limit - time.Since(began)
+		if ok || err != nil || left <= 0 {
 			return ok, err
 		}
-		if err := w.pause(ctx, limit-w.quiet()); err != nil {
+		if err := w.pause(ctx, left); err != nil {
 			return false, err
 		}
 	}
+}
+
+// poll calls done, at first in quick succession, until it says so or limit has passed.
+func poll(ctx context.Context, limit time.Duration, done func() (bool, error)) (bool, error) {
+	return newWatcher("").poll(ctx, limit, done)
 }
