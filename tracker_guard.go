@@ -46,12 +46,13 @@ var guards = map[shell]guard{
 			function exit { { set -- "${1-$?}"; set +e; __t_stop $(($1 & 255)); } 2>/dev/null; builtin exit "$1"; }
 			__t_x="$__t_x exit"
 		fi
-		# With nowhere to print, trap fails if the person has their own.
-		if trap -p ERR >&- 2>&-; then
+		# The person's own traps stay. In bash 3, ours would spoil PIPESTATUS.
+		__t_m=$(trap -p ERR EXIT)
+		if [[ $__t_m != *ERR* && $BASH_VERSINFO != 3 ]]; then
 			trap -- '{ __t_r=$?; case $- in *e*) set +e; __t_stop $__t_r;; esac; } 2>/dev/null' ERR
 			case $- in *E*) ;; *) set -E; __t_x="$__t_x; set +E";; esac
 		fi
-		trap -p EXIT >&- 2>&- && trap 'eval "${__t_y-}"' EXIT
+		[[ $__t_m = *EXIT* ]] || trap 'eval "${__t_y-}"' EXIT
 		__t_x='
 			__t_m=$(trap -p ERR EXIT)
 			case $__t_m in *__t_stop*) trap - ERR;; esac

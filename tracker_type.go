@@ -51,8 +51,9 @@ func (t typist) begin(command, dir string, keyboard *turn) (err error) {
 			}
 		}
 		t.typing.RLock()
-		if err = t.probe(); err == nil {
-			err = t.handOver(command, dir)
+		var first string
+		if first, err = t.clearWay(); err == nil {
+			err = t.handOver(first, command, dir)
 		}
 		t.typing.RUnlock()
 	}
@@ -87,29 +88,36 @@ func (t typist) await(limit time.Duration, ok func(prompt) bool) (now prompt, sa
 	return now, satisfied, err
 }
 
+// clearWay makes sure that the line is empty, and returns the keys to send before the stub.
+func (t typist) clearWay() (first string, err error) {
+	at, known := t.at, t.recall(t.pane)
+	stale := stub(at.shell, t.marks)
+	switch {
+	case strings.HasSuffix(squash(at.view.textToCaret()), squash(stale)): // a process of ours was killed just before its Enter
+		t.send(strings.Repeat(at.erase, len(stale)))
+		_, _, err := t.await(echoLimit, func(now prompt) bool { return !strings.Contains(now.left, "eval") })
+		return "", cmp.Or(err, errMoved)
+	case at.showsText(known) || at.continuing(known.prompt):
+		return "", t.halfTyped()
+	case at.left == "" || at.left != known.prompt:
+		return at.erase, t.probe()
+	}
+	// The prompt is one that was found empty. These keys cancel out, or leave vi's command mode.
+	return "l" + at.erase + "i" + at.erase, nil
+}
+
+func (t typist) halfTyped() error {
+	return t.at.refusal(t.pane, "has text typed at its prompt", "The text is still there: finish it or clear it (send-keys C-c), or use another pane")
+}
+
 // probe finds out whether the line is empty, since a prompt can look like anything.
 // It steps back and types l: only on an empty line does the caret end up one cell
 // on. Then the l is still there; otherwise the line is put back as it was.
 func (t typist) probe() error {
 	at, p := t.at, t.pane
-	halfTyped := func() error {
-		return at.refusal(p, "has text typed at its prompt", "The text is still there: finish it or clear it (send-keys C-c), or use another pane")
-	}
-	if stale := stub(at.shell, t.marks); strings.HasSuffix(squash(at.view.textToCaret()), squash(stale)) {
-		// A process of ours was killed just before its Enter.
-		t.send(strings.Repeat(at.erase, len(stale)))
-		_, _, err := t.await(echoLimit, func(now prompt) bool { return !strings.Contains(now.left, "eval") })
-		return cmp.Or(err, errMoved)
-	}
-	known := t.recall(p)
-	if at.showsText(known) || at.continuing(known.prompt) {
-		return halfTyped()
-	}
 	// Each of these is silent in its shell. l is harmless in vi's command mode.
 	back, letter, forth := keyLeft, "l", keyRight
 	switch last, _ := utf8.DecodeLastRuneInString(at.left); {
-	case at.left != "" && at.left == known.prompt:
-		back, forth = "", ""
 	case at.cooked:
 		if back, forth = at.erase, string(last); last == 'l' {
 			letter = "h"
@@ -156,7 +164,7 @@ func (t typist) probe() error {
 		t.at.cooked = true
 		return t.probe()
 	}
-	return cmp.Or(t.takeBack(at.erase+forth), halfTyped())
+	return cmp.Or(t.takeBack(at.erase+forth), t.halfTyped())
 }
 
 // takeBack sends keys that undo ours, and waits for the line to be as it was.
@@ -170,15 +178,15 @@ func (t typist) takeBack(keys string) error {
 	return nil
 }
 
-// handOver types the stub in place of the probe's letter, and feeds it the command.
-func (t typist) handOver(command, dir string) error {
+// handOver types first and the stub, and feeds that the command.
+func (t typist) handOver(first, command, dir string) error {
 	at, p := t.at, t.pane
 	line := stub(at.shell, t.marks)
 	keys := line
 	if at.shell == zsh || at.shell == fish { // as a paste, widgets and abbreviations leave it alone
 		keys = " " + pasteStart + line[1:] + pasteEnd
 	}
-	if err := t.send(at.erase + keys); err != nil {
+	if err := t.send(first + keys); err != nil {
 		return err
 	}
 	now, echoed, err := t.awaitEcho(line)
@@ -245,14 +253,15 @@ func (t typist) deliver(l script) error {
 	return fmt.Errorf("the shell in pane %s did not take the command, perhaps because someone typed meanwhile; look with capture-pane before trying again", t.pane.ID)
 }
 
-// awaitEcho waits for line to show at the prompt, in place of the probe's letter.
+// awaitEcho waits for line to show at the prompt, with none of our letters left before it.
 func (t typist) awaitEcho(line string) (now prompt, echoed bool, err error) {
 	at, want, began := t.at, squash(line), time.Now()
 	return t.await(echoLimit, func(now prompt) bool {
 		text := squash(now.view.textToCaret() + now.right)
 		text = text[max(0, len(text)-len(want)-now.view.width):]
 		if strings.Contains(text, want) {
-			return !strings.Contains(text, "l"+want) || strings.HasSuffix(squash(at.left), "l")
+			before, _, _ := strings.Cut(text, want)
+			return !strings.ContainsAny(tail(before, 1), "li") || tail(before, 1) == tail(squash(at.left), 1)
 		}
 		// A line editor garbles a long line in a tiny pane, or after output that left its line unfinished.
 		pieces := 0
