@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -77,6 +78,20 @@ var guards = map[shell]guard{
 		@HIDDEN && command trap >&- 2>&- && trap 'eval "${__t_y-}"' EXIT`},
 }
 
+// lendPager sets @NAME for a command that may set it too, which an assignment
+// before the command would undo.
+const lendPager = `
+	__t_@NAME="${@NAME+=$@NAME}"
+	export @NAME=cat
+	__t_x='
+		[ "${@NAME-}" != cat ] || { unset @NAME; [ ! "$__t_@NAME" ] || export "@NAME$__t_@NAME"; }
+		unset __t_@NAME;'$__t_x`
+
+// lendsPagers reports whether the guard sets the pagers.
+func (l script) lendsPagers() bool {
+	return l.hidden && !l.contain && (l.shell == bash || l.shell == zsh)
+}
+
 // gate returns code that sets __t_x if a word of the command is a function or an alias.
 func (g guard) gate() string {
 	return "for __t_s in @WORDS; do { " + g.defined + "; } >/dev/null 2>&1 && __t_x=; done\n"
@@ -90,19 +105,23 @@ func (l script) guardCode() string {
 	case l.shell == posix:
 		return fill(code, "@HIDDEN", fmt.Sprint(l.hidden))
 	case l.hidden:
+		for _, name := range l.pagers() {
+			code += fill(lendPager, "@NAME", name)
+		}
 		return code
 	default:
 		return guards[l.shell].gate() + `if [ "${__t_x+set}" ]; then` + "\n" + code + "\nfi"
 	}
 }
 
+// wantsGuard is the value of a start mark that asks for the script again, with its guard.
 const wantsGuard = "G"
 
 // askForGuard wraps the loader of a lean script. The loader runs in a subshell of the
 // person's, and so can tell if a guard is needed. Then it drops the script and asks for another.
 const askForGuard = `
 	if [ "${__t_x+set}" ]; then
-		while read -r _l && [ "$_l" != . ]; do :; done
+		while IFS= read -r _l && [ "$_l" != . ]; do :; done
 		printf '@ASK\033]_' >&0
 		` + awaitLoader + `
 	else
@@ -116,7 +135,7 @@ func possibleFunctions(command string, s shell) (words string, hidden bool) {
 	for _, c := range invocations(command, s) {
 		word := " '" + c.name + "'"
 		switch {
-		case c.sources() || c.name == "eval" || c.name == "function" || !plainWord().MatchString(c.name) || len(words) > 300:
+		case slices.Contains([]string{".", "source", "eval", "function"}, c.name) || !plainWord().MatchString(c.name) || len(words) > 300:
 			return "", true
 		case !strings.Contains(words, word):
 			words += word
@@ -126,5 +145,3 @@ func possibleFunctions(command string, s shell) (words string, hidden bool) {
 }
 
 var plainWord = lazyRegexp(`^[\w./~:+,@[\]-]{1,100}$`)
-
-func (c invocation) sources() bool { return c.name == "." || c.name == "source" }

@@ -43,6 +43,9 @@ func (l script) code() string {
 		show += `%s\n` + printfText(start.open+start.shut)
 	}
 	pagers, exit := l.pagers(), "builtin exit" // the person may have their own
+	if l.lendsPagers() {
+		pagers = nil
+	}
 	if l.shell == posix {
 		exit = `\exit`
 	}
@@ -61,9 +64,9 @@ func (l script) code() string {
 }
 
 // pagers returns the variables that are to be cat for the command. One that sets or
-// shows one means the person's own, as may a file that it only sources, and a new shell would keep ours.
+// shows one means the person's own, and a new shell would keep ours.
 func (l script) pagers() []string {
-	if all := invocations(l.command, l.shell); len(all) == 1 && all[0].sources() || slices.ContainsFunc(all, invocation.opensShell) {
+	if slices.ContainsFunc(invocations(l.command, l.shell), invocation.opensShell) {
 		return nil
 	}
 	return slices.DeleteFunc([]string{"PAGER", "GIT_PAGER", "MANPAGER"}, func(name string) bool { return usesVariable(l.command, name) })

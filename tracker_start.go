@@ -25,7 +25,7 @@ func (tr *tracker) startInScratch(ctx context.Context, j *job, command, dir stri
 		if err = tr.launch(ctx, j, command, dir, nil, func() { tr.scratch.release(p) }); err == nil {
 			return nil
 		}
-		// Otherwise someone has closed it, used it or broken its shell, so it stays busy and is not tried again.
+		// Unless time ran out, someone has closed it, used it or broken its shell, so it stays busy and is not tried again.
 		if cancelled(ctx) || err == context.DeadlineExceeded {
 			tr.scratch.release(p)
 		}

@@ -808,15 +808,16 @@ func TestThePersonsOwnHabitsSurviveAGuard(t *testing.T) {
 	} {
 		t.Run(c[0]+" "+c[1], func(t *testing.T) {
 			r := newRig(t)
-			r.write("file", "export PAGER=most; f() { echo in f; return 3; }\n")
-			pane, h := r.shell(c[0]), r.serve()
+			r.write("file", "echo $GIT_PAGER; export PAGER=most; f() { echo in f; return 3; }\n")
+			pane, h := r.shell(c[0], "-e", "MANPAGER=mine"), r.serve()
 			h.call("send-keys", obj{"paneId": pane, "text": c[1] + "; echo set", "enter": true, "waitFor": "^set$"})
 			traps := h.run(pane, "trap").output()
-			h.run(pane, ". ./file")
+			equal(t, "the pager while sourcing", h.run(pane, ". ./file").output(), "cat\n")
 			got := h.run(pane, "f")
 			equal(t, "a function", got.output()+got.header("Exit code"), "in f\n3")
-			equal(t, "afterwards", h.run(pane, "echo $? $PAGER; ls").output(), "3 most\nfile\n")
+			equal(t, "afterwards", h.run(pane, "echo $?; ls").output(), "3\nfile\n")
 			if c[0] != "dash" {
+				equal(t, "pagers", h.run(pane, "printenv PAGER MANPAGER; echo ${GIT_PAGER-none}").output(), "most\nmine\nnone\n")
 				equal(t, "traps", h.run(pane, "trap").output(), traps)
 				h.run(pane, "sleep 100 &")
 				h.run(pane, "kill %1; wait")

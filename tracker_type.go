@@ -230,7 +230,7 @@ func (t typist) handOver(first, command, dir string) error {
 		t.note = noteSubshell
 	}
 	l.words, l.hidden = possibleFunctions(command, l.shell)
-	l.lean = (at.shell == bash || at.shell == zsh) && !l.hidden && !l.contain && !l.leaves && !t.marks.onScreen
+	l.lean = (at.shell == bash || at.shell == zsh) && !l.hidden && !l.contain && !l.leaves && !t.marks.onScreen && len(command) < 10_000
 	return t.deliver(l)
 }
 
