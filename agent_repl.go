@@ -168,14 +168,27 @@ func (p *repl) turn(ctx context.Context, k task, after []task) ending {
 	}
 	response, err := p.enter(ctx, text)
 	if err != nil && context.Cause(ctx) == errInterrupt {
-		p.tmux.paste(p.pane, "\x03")
-		sleep(p.life, 50*time.Millisecond) // or the old prompt could pass for the next
+		p.interrupt()
 	}
 	p.last = condition{Status: agentBusy}
 	if err != nil {
 		return ending{taskFailed, response, err.Error()}
 	}
 	return ending{status: taskCompleted, response: response}
+}
+
+// interrupt presses Ctrl-C. A shell goes on to its next job if the last one ended
+// of itself just then, so that gets another.
+func (p *repl) interrupt() {
+	for range 5 {
+		was, _ := processInfo(p.process.Pid)
+		p.tmux.paste(p.pane, "\x03")
+		sleep(p.life, 50*time.Millisecond) // or the old prompt could pass for the next
+		stopped, _ := poll(p.life, inputDelay, func() (bool, error) { return p.listening(), nil })
+		if now, _ := processInfo(p.process.Pid); stopped || now.foreground == was.foreground {
+			return
+		}
+	}
 }
 
 // enter types text a line at a time, since a prompt may follow each, and returns what the program printed.

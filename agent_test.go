@@ -370,6 +370,11 @@ func TestAgentQueue(t *testing.T) {
 	r.answers("a", "echo next", "next")
 	equal(t, "last", statuses(r.tasks("list-tasks", obj{"agent": "a", "last": 2})), []string{taskCancelled, taskCompleted})
 
+	running = r.add(`sh -c 'trap "exit 0" INT; echo in >trapped; while :; do sleep 0.01; done'; sleep 1000`, obj{"agent": "a"})
+	eventually(t, "the trap", func() bool { return r.read("trapped") != "" })
+	r.call("cancel-task", obj{"id": running})
+	r.answers("a", "echo the next job too", "the next job too")
+
 	// Each can finish only while the other runs.
 	both := r.tasks("broadcast", obj{"prompt": `touch here.$$; until [ $(ls here.* | wc -l) = 2 ]; do sleep 0.02; done`})
 	equal(t, "broadcast", statuses(both), []string{taskCompleted, taskCompleted})
