@@ -251,7 +251,7 @@ func TestClaudeResumes(t *testing.T) {
 	r.answers("a", "SAY remember the walrus", "remember the walrus")
 	running := r.hold("a", "forever")
 	waiting := r.add("SAY carried on", obj{"agent": "a"})
-	r.tmux("kill-server")
+	r.restart()
 	for _, g := range decode[[]agent](t, r.call("load-state", nil).text) {
 		lacks(t, g.Status+" "+g.Detail, "^(dead|blocked)")
 	}

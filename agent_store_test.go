@@ -17,7 +17,7 @@ func TestAgentsComeBack(t *testing.T) {
 	r.call("subscribe", obj{"agent": "a", "topic": "news"})
 	running, _ := r.occupy("a")
 	waiting := r.add("echo carried on", obj{"agent": "a"})
-	r.tmux("kill-server")
+	r.restart()
 	g := r.becomes("a", agentDead)
 	var stranger string
 	eventually(t, "a new server", func() bool {

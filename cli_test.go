@@ -176,3 +176,15 @@ func TestServerOverSSH(t *testing.T) {
 	h := newHost(t, r.command(ssh[0], append(ssh[1:], fmt.Sprintf("PATH=%s TMPDIR=%s SHELL=/bin/bash %s -S %s", shellQuote(os.Getenv("PATH")), r.temp, product, r.socket))...))
 	matches(t, h.call("execute-command", obj{"command": "echo far $SSH_CONNECTION"}).output(), "^far")
 }
+
+func TestASlowReaderIsNoWaitForInput(t *testing.T) {
+	r := newRig(t)
+	pane := r.shell("bash")
+	c := r.product("execute-command", "-t", pane, "seq -f %0999.0f 1000")
+	stdout, stderr := r.streaming(c)
+	r.sees(pane, `1000\n\$\z`)
+	r.cli("wait-for-text", "-t", pane, "--quiet", "1")
+	all, _ := io.ReadAll(stdout)
+	said, _ := io.ReadAll(stderr)
+	equal(t, "output, and remarks", []any{len(all), string(said)}, []any{1_000_000, ""})
+}

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"os"
 	"strings"
 	"syscall"
@@ -95,9 +96,14 @@ func TestCursorsAdmitGaps(t *testing.T) {
 
 // restart kills the tmux server, and waits until a new one can start.
 func (r *rig) restart() {
-	pid := r.serverPID()
 	r.tmux("kill-server")
-	eventually(r.t, "tmux to exit", func() bool { return len(processArgs(pid)) == 0 })
+	eventually(r.t, "tmux to exit", func() bool {
+		c, err := net.Dial("unix", r.socket)
+		if err == nil {
+			c.Close()
+		}
+		return err != nil
+	})
 }
 
 func TestWaitForText(t *testing.T) {

@@ -35,6 +35,7 @@ type job struct {
 	note     string
 	gap      string
 	lastSeen time.Time     // when output last came
+	drained  bool          // and a whole read since then has found no more
 	news     chan struct{} // if not nil, is closed when more does
 }
 
@@ -88,7 +89,8 @@ func (j *job) track(tr *tracker, release func()) {
 func (j *job) readToEnd(tr *tracker) (code *int, note string) {
 	record := func(data []byte) { j.record(tr, data) }
 	for round, atPrompt := 1, false; ; round++ {
-		status, err := j.tap.until(j.marks.end(), time.Now().Add(250*time.Millisecond), record)
+		began := time.Now()
+		status, err := j.tap.until(j.marks.end(), began.Add(250*time.Millisecond), record)
 		j.mu.Lock()
 		preview, gap := j.tap.unsettled()
 		if err == nil {
@@ -99,6 +101,7 @@ func (j *job) readToEnd(tr *tracker) (code *int, note string) {
 			j.noticeOutput()
 		}
 		silent := time.Since(j.lastSeen)
+		j.drained = j.lastSeen.Before(began)
 		j.mu.Unlock()
 		switch {
 		case err == nil && strings.HasSuffix(status, replacedShell):
@@ -168,7 +171,7 @@ func (j *job) record(tr *tracker, data []byte) {
 
 // noticeOutput wakes those who wait for output. j.mu must be held.
 func (j *job) noticeOutput() {
-	j.lastSeen = time.Now()
+	j.lastSeen, j.drained = time.Now(), false
 	if j.news != nil {
 		close(j.news)
 		j.news = nil
@@ -194,7 +197,8 @@ func (j *job) wantsInput(since time.Time) bool {
 	if j.fullScreen() {
 		return true
 	}
-	return time.Since(j.lastSeen) >= inputDelay && j.tty.awaitsInput(j.lastLine())
+	// Behind a backlog of output, the terminal may already be at the next prompt.
+	return j.drained && time.Since(j.lastSeen) >= inputDelay && j.tty.awaitsInput(j.lastLine())
 }
 
 func (j *job) fullScreen() bool { return j.out.alternate || j.tap != nil && j.tap.fullScreen() }

@@ -140,7 +140,7 @@ func TestTUIPicksUpAServer(t *testing.T) {
 	d.shows("No sessions", "N new session")
 	r.named("late", "here now")
 	d.shows("late", "here now")
-	r.tmux("kill-server")
+	r.restart()
 	d.shows("No sessions")
 	d.press("N", "again", "Enter")
 	d.shows(`again:0\.0`)
