@@ -321,7 +321,7 @@ while True:
 	r.create(obj{"name": "moving", "ready": `\$ $`, "command": "bash --rcfile rc"})
 	for _, turn := range [][2]string{
 		{`PS1="(venv) $PS1"`, ""}, {"echo hi", "hi"}, {"cd /usr && printf ok", "ok"}, {"printf again", "again"}, {`PS1='top\n$ '; echo hi`, "hi"},
-		{`PS1='$ '; python3 -c 'import os, time, tty; tty.setraw(0); print(end="?", flush=True); os.read(0, 99); time.sleep(.1)'; stty sane` + "\necho swallowed", ""},
+		{`PS1='$ '; python3 -c 'import os, time, tty; tty.setraw(0); os.read(0, 99); time.sleep(.1)'; stty sane` + "\necho swallowed", ""},
 	} {
 		r.answers("moving", turn[0], turn[1])
 	}
