@@ -116,6 +116,9 @@ func (ts teams) start(ctx context.Context, s *store, choose func(*team) ([]agent
 // clearAway kills the dead panes of runs that are over. A runner outlasts its
 // agent by a moment, and one that stays is that of a copy of this state.
 func (ts teams) clearAway(runs []string) {
+	if len(runs) == 0 {
+		return
+	}
 	poll(context.Background(), 3*time.Second, func() (done bool, err error) {
 		panes, err := ts.runnerPanes()
 		runs = slices.DeleteFunc(runs, func(run string) bool {

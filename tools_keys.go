@@ -140,10 +140,11 @@ type keystroke struct {
 
 // editsAndEnters reports whether a key such as Up or Tab comes before the first Enter.
 func editsAndEnters(strokes []keystroke) bool {
-	var all string
+	var b strings.Builder
 	for _, s := range strokes {
-		all += s.data
+		b.WriteString(s.data)
 	}
+	all := b.String()
 	end := strings.IndexAny(all, "\r\n")
 	return end > 0 && strings.ContainsFunc(all[:end], unicode.IsControl)
 }

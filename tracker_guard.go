@@ -131,8 +131,8 @@ const askForGuard = `
 
 // possibleFunctions returns the command words, quoted, any of which may be a function
 // in the shell. hidden says that the command runs code that it does not show anyway.
-func possibleFunctions(command string, s shell) (words string, hidden bool) {
-	for _, c := range invocations(command, s) {
+func possibleFunctions(calls []invocation) (words string, hidden bool) {
+	for _, c := range calls {
 		word := " '" + c.name + "'"
 		switch {
 		case slices.Contains([]string{".", "source", "eval", "function"}, c.name) || !plainWord().MatchString(c.name) || len(words) > 300:

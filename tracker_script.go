@@ -13,10 +13,11 @@ type script struct {
 	shell    shell
 	marks    marks
 	command  string
-	dir      string // if set, where it must start
-	previous int    // the exit status that it should see
-	up, col  int    // where the stub began, from the caret
-	when     int64  // for the history
+	calls    []invocation // the command's
+	dir      string       // if set, where it must start
+	previous int          // the exit status that it should see
+	up, col  int          // where the stub began, from the caret
+	when     int64        // for the history
 
 	contain bool   // it plainly could end the shell
 	leaves  bool   // it is meant to
@@ -66,7 +67,7 @@ func (l script) code() string {
 // pagers returns the variables that are to be cat for the command. One that sets or
 // shows one means the person's own, and a new shell would keep ours.
 func (l script) pagers() []string {
-	if slices.ContainsFunc(invocations(l.command, l.shell), invocation.opensShell) {
+	if slices.ContainsFunc(l.calls, invocation.opensShell) {
 		return nil
 	}
 	return slices.DeleteFunc([]string{"PAGER", "GIT_PAGER", "MANPAGER"}, func(name string) bool { return usesVariable(l.command, name) })
@@ -131,9 +132,8 @@ var jobNumber = lazyRegexp(`^%\d+$`)
 
 // jobNumbers returns zshJobs for each builtin to which the command gives a job's number.
 func (l script) jobNumbers() (code string) {
-	all := invocations(l.command, l.shell)
 	for _, name := range []string{"kill", "wait", "fg", "bg", "disown", "jobs"} {
-		if l.shell == zsh && slices.ContainsFunc(all, func(c invocation) bool { return c.name == name && slices.ContainsFunc(c.args, jobNumber().MatchString) }) {
+		if l.shell == zsh && slices.ContainsFunc(l.calls, func(c invocation) bool { return c.name == name && slices.ContainsFunc(c.args, jobNumber().MatchString) }) {
 			code += fill(zshJobs, "@NAME", name)
 		}
 	}

@@ -95,7 +95,6 @@ func (tr *tracker) makesWay(j *job) bool {
 // launch starts j in its pane, and tracks it until it ends, when it calls release.
 // keyboard is the call's place in the pane's queue for keys, if it has one yet.
 func (tr *tracker) launch(ctx context.Context, j *job, command, dir string, keyboard *turn, release func()) (err error) {
-	defer keyboard.leave()
 	if j.tty, err = openTTY(j.pane.tty); err != nil {
 		return notFound(fmt.Sprintf("cannot reach the terminal of pane %s, which may have closed: %v", j.pane.ID, err))
 	}

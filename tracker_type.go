@@ -229,7 +229,8 @@ func (t typist) handOver(first, command, dir string) error {
 	if l.contain = !l.leaves && couldEndShell(command, l.shell); l.contain && (l.shell != fish || l.execs()) {
 		t.note = noteSubshell
 	}
-	l.words, l.hidden = possibleFunctions(command, l.shell)
+	l.calls = invocations(command, l.shell)
+	l.words, l.hidden = possibleFunctions(l.calls)
 	l.lean = (at.shell == bash || at.shell == zsh) && !l.hidden && !l.contain && !l.leaves && !t.marks.onScreen && len(command) < 10_000
 	return t.deliver(l)
 }
