@@ -1,6 +1,9 @@
 package main
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // What the screen alone tells of text that someone has typed and not yet run.
 
@@ -56,4 +59,15 @@ func (at prompt) showsText(known paneMemory) bool {
 	rightPrompt := strings.HasPrefix(at.right, " ") && at.view.width-at.view.caretX-textWidth(at.right) <= 4
 	leftOver := at.cooked || strings.HasSuffix(known.lastLine, at.right) // a progress line that the prompt was drawn over
 	return at.right != "" && !rightPrompt && !leftOver
+}
+
+// hasTextBeforeStub reports whether anything stands between the prompt and the stub.
+func (at prompt) hasTextBeforeStub(prompt string) bool {
+	for _, l := range slices.Backward(at.view.lines[:at.view.caretLine()+1]) {
+		if before, _, found := strings.Cut(l.text, " eval "); found {
+			typed, found := strings.CutPrefix(before, prompt)
+			return found && prompt != "" && strings.TrimSpace(typed) != ""
+		}
+	}
+	return false
 }

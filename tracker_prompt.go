@@ -139,6 +139,11 @@ func (tr *tracker) awaitPrompt(ctx context.Context, p pane, t tty, slow func()) 
 		}
 		waited, patience := time.Since(began), 300*time.Millisecond
 		switch {
+		case at.ready && t.hasInput(): // so the screen is out of date
+			if at.ready = false; waited < echoLimit {
+				return false, nil
+			}
+			return false, at.refusal(p, "has keys that its shell has yet to read", "Try again, or use another pane")
 		case at.ready && at.shell == fish && at.left == "" && waited > patience/3:
 			// Other output has pushed the prompt up, and fish would go on editing where it was.
 			repaint()

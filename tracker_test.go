@@ -333,6 +333,41 @@ func TestHalfTypedTextSurvives(t *testing.T) {
 	})
 }
 
+// An interrupt would discard what the shell has yet to read, and so no refusal may invite one.
+func TestTextThatTheShellHasYetToRead(t *testing.T) {
+	r := newRig(t)
+	r.write(".zshrc", r.read(".zshrc")+"hold() { : >held; until [[ -e go ]]; do :; done; }; zle -N hold; bindkey ^G hold")
+	pane, h := r.shell("zsh"), r.serve()
+	h.run(pane, "true")
+	r.types(pane, "\a")
+	eventually(t, "the shell to be held", func() bool { _, err := os.Stat(r.home + "/held"); return err == nil })
+	r.types(pane, "echo theirs")
+	h.refuses("execute-command", obj{"paneId": pane, "command": "true"}, "has yet to read")
+	r.write("go", "")
+	r.types(pane, "\r")
+	r.sees(pane, `% echo theirs\ntheirs\n%\z`)
+}
+
+// The hook acts for the person between our look at the prompt and our first key.
+func TestTypingJustBeforeTheStub(t *testing.T) {
+	inEachShell(t, func(t *testing.T, r *rig, shell string) {
+		h := r.serve()
+		r.write("copy", "#!/bin/sh\nexec cat >fed\n")
+		for _, c := range []struct{ act, then, file string }{
+			{`'echo theirs >typed'`, "\r", "typed"},
+			{`./copy Enter; run-shell 'until [ -e ~/fed ]; do sleep 0.01; done'`, "theirs\r", "fed"},
+		} {
+			pane := r.shell(shell)
+			h.run(pane, "true")
+			r.tmux("set-hook", "-g", "after-pipe-pane", "set-hook -gu after-pipe-pane; send-keys -t "+pane+" "+c.act)
+			h.refuses("execute-command", obj{"paneId": pane, "command": "true", "timeout": 2}, "not run")
+			r.types(pane, c.then)
+			eventually(t, "their line", func() bool { return r.read(c.file) != "" })
+			equal(t, c.file, r.read(c.file), "theirs\n")
+		}
+	})
+}
+
 func TestContinuationPrompts(t *testing.T) {
 	t.Parallel()
 	for _, c := range [][2]string{

@@ -190,10 +190,17 @@ func (t typist) handOver(first, command, dir string) error {
 		return err
 	}
 	now, echoed, err := t.awaitEcho(line)
-	if err == nil && !echoed {
+	switch {
+	case err != nil:
+	case t.overtaken(now):
+		err = errMoved
+	case !echoed:
 		err = now.refusal(p, "did not echo what was typed, as a shell prompt would", "Use send-keys to type into it")
 	}
 	if err = cmp.Or(err, t.ctx.Err()); err != nil {
+		if mode, _ := t.tty.mode(); mode.cooked { // a paste's brackets are text to the kernel
+			line = keys
+		}
 		t.takeBack(strings.Repeat(at.erase, len(line)))
 		return err
 	}
@@ -233,6 +240,13 @@ func (t typist) handOver(first, command, dir string) error {
 	l.words, l.hidden = possibleFunctions(l.calls)
 	l.lean = (at.shell == bash || at.shell == zsh) && !l.hidden && !l.contain && !l.leaves && !t.marks.onScreen && len(command) < 10_000
 	return t.deliver(l)
+}
+
+// overtaken reports whether someone's keys came between our look at the prompt and
+// the stub. Enter would then run their text, or go to the program that they started.
+func (t typist) overtaken(now prompt) bool {
+	root, _ := processInfo(t.pane.pid)
+	return root.foreground != t.at.pid || now.hasTextBeforeStub(t.at.left)
 }
 
 // deliver sends the script. Then the command will start, so the call must not return before it has.

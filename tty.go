@@ -47,6 +47,12 @@ func (t tty) mode() (ttyMode, error) {
 	}, err
 }
 
+// hasInput reports whether keys have come that no program has read.
+func (t tty) hasInput() bool {
+	var n int32
+	return ioctl(uintptr(t), ioctlUnread, unsafe.Pointer(&n)) == nil && n > 0
+}
+
 // hungUp reports whether tmux has closed its side.
 func (t tty) hungUp() bool {
 	_, err := t.mode()

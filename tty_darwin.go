@@ -12,6 +12,7 @@ import (
 const (
 	ioctlGetTermios = syscall.TIOCGETA
 	ioctlSetTermios = syscall.TIOCSETA
+	ioctlUnread     = 0x4004667f // FIONREAD
 	maxCookedLine   = 1023
 )
 

@@ -12,6 +12,7 @@ import (
 const (
 	ioctlGetTermios = syscall.TCGETS
 	ioctlSetTermios = syscall.TCSETS
+	ioctlUnread     = syscall.TIOCINQ
 	maxCookedLine   = 4095
 )
 
