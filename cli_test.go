@@ -36,6 +36,9 @@ func TestCommandLine(t *testing.T) {
 		{"send-keys|-t|dev|echo D''one|--enter|--wait-for|Done", `echo D''one\nDone\n`, `^$`, 0},
 		{"wait-for-text|-t|dev|Done|--json", `^\{"status":"matched","match":"Done","cursor":"\S+","output":`, `^$`, 0},
 		{"wait-for-text|-t|dev|Never|--timeout|0.05", `Done`, `timed out`, 124},
+		{"capture-pane|-t%0", `\nDone\n`, `^$`, 0},
+		{"execute-command|-tdev|--|-tx 2>&-; echo -Sx", `^-Sx\n$`, `^$`, 0},
+		{"send-keys|-t|dev|-tdev", `^$`, `goes last, after --`, 2},
 		{"find-text|^Done", `^%0 dev:0.0:4: Done\n$`, `^$`, 0},
 		{"find-text|--|-nothing", `^$`, `^$`, 1},
 		{"find-session|de", `not found`, `^$`, 1},
@@ -62,6 +65,8 @@ func TestCommandLine(t *testing.T) {
 			t.Errorf("%s: want %s, %s and %d, got %#v", c.args, c.stdout, c.stderr, c.status, got)
 		}
 	}
+	r.start("cat")
+	matches(t, r.finish(r.command(product, "-S"+r.socket, "list-sessions")).Stdout, ` s1 `)
 	fromStdin := r.product("execute-command", "-")
 	fromStdin.Stdin = strings.NewReader("cat <<E\nx\nE\n")
 	equal(t, "a command on stdin", r.finish(fromStdin), outcome{Stdout: "x\n"})

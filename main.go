@@ -33,6 +33,7 @@ func run(args []string) error {
 	opts := &options{group: "all"}
 	fs := opts.flags()
 	showVersion := fs.Bool("version", false, "")
+	allowJoined(fs, args)
 	err := fs.Parse(withoutBareShellType(args))
 	switch {
 	case errors.Is(err, flag.ErrHelp):

@@ -85,8 +85,22 @@ func withoutBareShellType(args []string) []string {
 	return args
 }
 
+// allowJoined lets fs take -t%3 among words for -t %3, and likewise -L and -S, as tmux
+// does. Beside a plain -t, a word like -test is more likely text, and stays an error.
+func allowJoined(fs *flag.FlagSet, words []string) {
+	for _, word := range words {
+		if len(word) < 3 || !slices.Contains([]string{"-t", "-L", "-S"}, word[:2]) || strings.Contains(word, "=") || slices.Contains(words, word[:2]) {
+			continue
+		}
+		if letter := fs.Lookup(word[1:2]); letter != nil && fs.Lookup(word[1:]) == nil {
+			fs.BoolFunc(word[1:], "", func(string) error { return letter.Value.Set(word[2:]) })
+		}
+	}
+}
+
 // parseAnywhere is fs.Parse, but with flags also after the other words, which it returns.
 func parseAnywhere(fs *flag.FlagSet, words []string) (rest []string, err error) {
+	allowJoined(fs, words)
 	for len(words) > 0 {
 		if err := fs.Parse(words); err != nil {
 			return nil, err
