@@ -35,7 +35,7 @@ type job struct {
 	note     string
 	gap      string
 	lastSeen time.Time     // when output last came
-	drained  bool          // and a whole read since then has found no more
+	asking   bool          // the terminal then awaited input, and a whole read since has found no more
 	news     chan struct{} // if not nil, is closed when more does
 }
 
@@ -88,7 +88,7 @@ func (j *job) track(tr *tracker, release func()) {
 // that never comes.
 func (j *job) readToEnd(tr *tracker) (code *int, note string) {
 	record := func(data []byte) { j.record(tr, data) }
-	for round, atPrompt := 1, false; ; round++ {
+	for round, atPrompt, asked := 1, false, false; ; round++ {
 		began := time.Now()
 		status, err := j.tap.until(j.marks.end(), began.Add(250*time.Millisecond), record)
 		j.mu.Lock()
@@ -101,7 +101,9 @@ func (j *job) readToEnd(tr *tracker) (code *int, note string) {
 			j.noticeOutput()
 		}
 		silent := time.Since(j.lastSeen)
-		j.drained = j.lastSeen.Before(began)
+		// The shell's next prompt awaits input too, and can do so before the end mark has reached us.
+		j.asking = asked && j.lastSeen.Before(began)
+		asked = err != nil && j.tty.awaitsInput(j.lastLine())
 		j.mu.Unlock()
 		switch {
 		case err == nil && strings.HasSuffix(status, replacedShell):
@@ -171,7 +173,7 @@ func (j *job) record(tr *tracker, data []byte) {
 
 // noticeOutput wakes those who wait for output. j.mu must be held.
 func (j *job) noticeOutput() {
-	j.lastSeen, j.drained = time.Now(), false
+	j.lastSeen, j.asking = time.Now(), false
 	if j.news != nil {
 		close(j.news)
 		j.news = nil
@@ -194,11 +196,11 @@ func (j *job) wantsInput(since time.Time) bool {
 	if time.Since(since) < inputDelay || j.tty < 0 {
 		return false
 	}
-	if j.fullScreen() {
-		return true
+	silent := time.Since(j.lastSeen)
+	if j.fullScreen() { // it may have yet to draw, or never stop
+		return silent >= settleTime || time.Since(since) >= 3*inputDelay
 	}
-	// Behind a backlog of output, the terminal may already be at the next prompt.
-	return j.drained && time.Since(j.lastSeen) >= inputDelay && j.tty.awaitsInput(j.lastLine())
+	return j.asking && silent >= inputDelay && j.tty.awaitsInput(j.lastLine())
 }
 
 func (j *job) fullScreen() bool { return j.out.alternate || j.tap != nil && j.tap.fullScreen() }
