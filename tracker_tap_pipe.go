@@ -97,7 +97,7 @@ func (s *pipeSource) close() {
 	s.life.Close()
 	s.stand.Close()
 	// On macOS the end of a FIFO wakes nobody, but a fresh read sees it.
-	for began := time.Now(); time.Since(began) < 50*time.Millisecond; {
+	for began := time.Now(); time.Since(began) < 2*time.Second; {
 		if _, err := s.read(time.Now().Add(2 * time.Millisecond)); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 			break
 		}
