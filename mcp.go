@@ -98,8 +98,10 @@ type server struct {
 	calling    context.Context // ends when calls must give up
 	listening  context.Context // ends sooner, with the input
 	cancels    sync.Map        // request ID or subscribed URI -> *context.CancelFunc
-	listeners  sync.Map        // subscription ID -> nil, for those told when the resource list changes
 	legacyList atomic.Bool     // a legacy client has listed the resources
+
+	listeners sync.Map     // subscription ID -> nil, for those told when the resource list changes
+	joining   sync.RWMutex // keeps a change from coming between a listener's acknowledgement and its entry
 }
 
 // serveMCP serves stdin and stdout until the input ends or a signal comes.

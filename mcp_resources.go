@@ -137,11 +137,13 @@ func (s *server) listen(c *call, id json.RawMessage, asked interests) result {
 		}
 	}
 	tag := meta{SubscriptionID: id}
+	s.joining.Lock()
 	s.notify("notifications/subscriptions/acknowledged", resourceEvent{Meta: tag, Notifications: &agreed})
 	if agreed.ListChanged {
 		s.listeners.Store(string(id), nil)
 		defer s.listeners.Delete(string(id))
 	}
+	s.joining.Unlock()
 	var watching sync.WaitGroup
 	for _, watch := range watches {
 		watching.Go(func() { watch(ctx) })
@@ -158,6 +160,8 @@ func (s *server) resourceListChanged() {
 	if s.legacyList.Load() {
 		s.notify(method, resourceEvent{})
 	}
+	s.joining.RLock()
+	defer s.joining.RUnlock()
 	for id := range s.listeners.Range {
 		s.notify(method, resourceEvent{Meta: meta{SubscriptionID: json.RawMessage(id.(string))}})
 	}
