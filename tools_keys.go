@@ -107,6 +107,7 @@ func (c *call) typeInto(p pane, text string, keys []string) (*wait, error) {
 			return nil, err
 		}
 	}
+	w.clock.stir() // the response has yet to come, however long ago the echo did
 	if w.echo.typed != nil && slices.Contains(keys, "Enter") {
 		c.tracker.remember(p, func(m *paneMemory) { m.entered = head(text, 4096) })
 	}
