@@ -72,7 +72,7 @@ func TestClaudeHundredTurns(t *testing.T) {
 	for i := range 100 {
 		r.add(fmt.Sprintf(`SAY answer %d\nof 100.`, i), obj{"agent": fmt.Sprint("a", i%4)})
 	}
-	r.call("wait-for-tasks", obj{"timeout": 2*patience.Seconds() - 5})
+	r.drain()
 	for i, k := range r.history() {
 		equal(t, "response", k.Response+k.Error, fmt.Sprintf("answer %d\nof 100.", i))
 		equal(t, "times asked", len(r.api.asked(k.Prompt)), 1)

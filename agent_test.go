@@ -117,6 +117,18 @@ func (r *agentRig) becomes(name, status string) (g agent) {
 	return g
 }
 
+// drain waits for every task, for as long as some keep finishing.
+func (r *agentRig) drain() {
+	r.t.Helper()
+	for left := -1; left != 0; {
+		r.call("wait-for-tasks", obj{"timeout": patience.Seconds()})
+		before := left
+		if left = len(slices.DeleteFunc(r.history(), func(k task) bool { return k.finished() })); left == before {
+			r.t.Fatalf("%d tasks do not finish", left)
+		}
+	}
+}
+
 // history is every task, uncapped.
 func (r *agentRig) history(flags ...string) []task {
 	r.t.Helper()
@@ -561,7 +573,7 @@ func TestEveryTaskRunsOnce(t *testing.T) {
 		})
 	}
 	adders.Wait()
-	r.call("wait-for-tasks", obj{"timeout": 2*patience.Seconds() - 5})
+	r.drain()
 	ran, tasks := strings.Fields(r.read("ran")), r.history()
 	equal(t, "runs, distinct runs and tasks", []int{len(ran), len(slices.Compact(slices.Sorted(slices.Values(ran)))), len(tasks)}, []int{1000, 1000, 1000})
 	for _, k := range tasks {

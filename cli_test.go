@@ -45,7 +45,7 @@ func TestCommandLine(t *testing.T) {
 		{"capture-pane|-t|nope", `^$`, `^Error: .*not found`, 1},
 		{"execute-command|-t|nope|true", `^$`, `^Error: .*not found`, 125},
 		{"--read-only|kill-session|-t|dev", `^$`, `--read-only`, 1},
-		{"execute-command|-t|dev|echo a; sleep 100|--timeout|1", `^a\n$`, `still executing`, 124},
+		{"execute-command|-t|dev|echo a; sleep 100|--timeout|3", `^a\n$`, `still executing`, 124},
 		{"send-keys|-t|dev|--keys|C-c|--keys|C-u", ``, `^$`, 0},
 		{"capture-pane", `^$`, `needs -t TARGET`, 2},
 		{"capture-pane|-t|dev|--lines|many", `^$`, `whole number`, 2},

@@ -55,9 +55,8 @@ func TestTmuxDiesDuringCalls(t *testing.T) {
 			command := h.beginCall("execute-command", obj{"paneId": pane, "command": "echo going; sleep 100"})
 			r.sees(pane, `going\z`)
 			h.notified("notifications/progress")
-			pid := r.serverPID()
-			syscall.Kill(pid, signal)
-			eventually(t, "tmux to exit", func() bool { return len(processArgs(pid)) == 0 })
+			syscall.Kill(r.serverPID(), signal)
+			r.awaitNoServer()
 			equal(t, "the same ID", r.start("echo reborn; exec bash"), pane)
 
 			equal(t, "the wait", wait.wait().header("Status"), "dead")
@@ -181,9 +180,13 @@ func TestAnOrphanedStubRunsNothing(t *testing.T) {
 	r.types(pane, stub(bash, marks{}))
 	r.sees(pane, `eval.*\)"`)
 	equal(t, "a stub at the prompt is cleared", h.run(pane, "echo ok").output(), "ok\n")
+	r.sees(pane, `ok\n\$\z`)
 	r.types(pane, stub(bash, marks{})+"\r")
+	terminal, _ := openTTY(r.show(pane, "#{pane_tty}"))
+	defer terminal.close()
+	eventually(t, "the stub to read", func() bool { mode, _ := terminal.mode(); return mode.cooked })
 	r.types(pane, "echo touch ran\r")
-	r.sees(pane, `\n\$\z`)
+	r.sees(pane, `(?s)eval.*\$\z`)
 	equal(t, "files", h.run(pane, "ls").output(), "")
 }
 
@@ -243,7 +246,7 @@ func TestTwoServersOnOnePane(t *testing.T) {
 		got := call.wait()
 		equal(t, "output", got.output(), fmt.Sprintln(i))
 	}
-	lacks(t, r.screen(pane), "7777")
+	lacks(t, r.screen(pane), markCode)
 }
 
 func TestOldTmuxIsLeftAlone(t *testing.T) {

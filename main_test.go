@@ -161,6 +161,9 @@ func newRig(t testing.TB) *rig {
 func (r *rig) write(name, content string) string {
 	path := filepath.Join(r.home, name)
 	os.MkdirAll(filepath.Dir(path), 0o700)
+	// A child that another test forks would hold the file open, and then it could not be run.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	if err := os.WriteFile(path, []byte(content), 0o700); err != nil {
 		r.t.Fatal(err)
 	}
@@ -222,6 +225,12 @@ func (r *rig) shell(name string, flags ...string) string {
 func (r *rig) atPrompt(id string) {
 	r.t.Helper()
 	eventually(r.t, "a prompt in "+id, func() bool { x := r.show(id, "#{cursor_x}"); return x != "0" && x != "" })
+}
+
+// runs waits for a program to be in a pane's foreground.
+func (r *rig) runs(id, program string) {
+	r.t.Helper()
+	eventually(r.t, program+" in "+id, func() bool { return r.show(id, "#{pane_current_command}") == program })
 }
 
 // screen returns a pane's history and screen, without trailing space.

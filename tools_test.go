@@ -114,7 +114,8 @@ func TestAPaneOutlivesItsCommand(t *testing.T) {
 
 func TestCapture(t *testing.T) {
 	r := newRig(t)
-	pane, h := r.start(`seq -f %0199g 300; printf '\033[31mred\033[m\n\n'; cat`), r.serve()
+	pane, h := r.start(`seq -f %0199g 300; printf '\033[31mred\033[m\n\n'; exec cat`), r.serve()
+	r.runs(pane, "cat")
 	r.sees(pane, "red")
 	lines := strings.Split(h.call("capture-pane", obj{"paneId": pane}).text, "\n")
 	equal(t, "the last 200", []string{lines[0], lines[199], fmt.Sprint(len(lines))}, []string{fmt.Sprintf("%0199d", 102), "red", "200"})

@@ -97,6 +97,11 @@ func TestCursorsAdmitGaps(t *testing.T) {
 // restart kills the tmux server, and waits until a new one can start.
 func (r *rig) restart() {
 	r.tmux("kill-server")
+	r.awaitNoServer()
+}
+
+// awaitNoServer waits for the socket to close, which a dying process does last.
+func (r *rig) awaitNoServer() {
 	eventually(r.t, "tmux to exit", func() bool {
 		c, err := net.Dial("unix", r.socket)
 		if err == nil {

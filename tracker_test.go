@@ -54,6 +54,7 @@ func commandCases(t *testing.T, shell string) []commandCase {
 func (c commandCase) check(t *testing.T, r *rig, h *host, shell, pane string) {
 	t.Helper()
 	if c.Pre != "" {
+		r.atPrompt(pane)
 		r.types(pane, c.Pre)
 		r.sees(pane, `\n.+\z`)
 	}
@@ -257,7 +258,7 @@ func TestPeoplesSetUps(t *testing.T) {
 				equal(t, "copy mode", r.show(pane, "#{pane_in_mode}"), mode)
 				equal(t, "what other panes were sent", r.read("other"), "")
 				if s.name != "tiny" {
-					lacks(t, r.screen(pane), `7777|__t|IFS`)
+					lacks(t, r.screen(pane), markCode+`|__t|IFS`)
 				}
 			})
 		}
@@ -272,7 +273,8 @@ func TestThePersonSeesAnOrdinaryCommand(t *testing.T) {
 		h.run(pane, "printenv GIT_''PAG''ER; false")
 		r.sees(pane, `cat\n.+\z`)
 		equal(t, "screen", strings.Replace(strings.TrimSpace(r.screen(pane)), " [1]", "", 1), fmt.Sprintf("%s echo one\none\n%[1]s printenv GIT_''PAG''ER; false\ncat\n%[1]s", prompt))
-		equal(t, "pipe, buffers and bell", r.show(pane, "#{pane_pipe}#{window_bell_flag}")+r.tmux("list-buffers"), "00")
+		eventually(t, "the pipe to end", func() bool { return r.show(pane, "#{pane_pipe}") == "0" })
+		equal(t, "buffers and bell", r.show(pane, "#{window_bell_flag}")+r.tmux("list-buffers"), "0")
 
 		r.types(pane, "echo \"pager=$PAGER$GIT_PAGER.\"; set | grep -c '^__t_[a-g] \\|^__t_[a-z]*='\r")
 		r.sees(pane, `pager=mine\.\n0\n`)
@@ -280,7 +282,7 @@ func TestThePersonSeesAnOrdinaryCommand(t *testing.T) {
 			r.types(pane, "history | cat\r")
 			r.sees(pane, `(?s)history.*echo one`)
 			if shell != "zsh" { // which saves its first stub before anything can stop it
-				lacks(t, r.screen(pane), "7777")
+				lacks(t, r.screen(pane), markCode)
 			}
 		}
 	})
@@ -382,12 +384,18 @@ func TestContinuationPrompts(t *testing.T) {
 				pane, h := r.shell(shell, "-e", "ENV="+r.home+"/.bashrc"), r.serve()
 				for _, earlier := range []bool{false, true} {
 					if earlier {
-						h.call("send-keys", obj{"paneId": pane, "keys": []string{"C-c"}})
+						r.types(pane, "\x03")
+						r.sees(pane, `\^C\n.+\z`)
 						equal(t, "at the main prompt", h.run(pane, "echo ok; ls").output(), "ok\n")
+						r.sees(pane, `\nok\n.+\z`)
 					}
-					h.call("wait-for-text", obj{"paneId": pane, "quiet": 0.1})
 					for l := range strings.SplitSeq(c[1], "\r") {
-						h.call("send-keys", obj{"paneId": pane, "text": l, "enter": true})
+						row := r.show(pane, "#{cursor_y}")
+						r.types(pane, l+"\r")
+						eventually(t, "the next line", func() bool { return r.show(pane, "#{cursor_y}") != row })
+						if c[0] != "PS2=" {
+							r.atPrompt(pane)
+						}
 					}
 					before := r.screen(pane)
 					h.refuses("execute-command", obj{"paneId": pane, "command": "echo no"}, "not run")
@@ -457,9 +465,13 @@ func TestViCommandMode(t *testing.T) {
 		h.call("wait-for-text", obj{"paneId": pane, "quiet": 0.3}) // fish 4 misreads Escape while it queries the terminal
 		h.call("send-keys", obj{"paneId": pane, "keys": []string{"Escape", "0"}})
 		equal(t, "on an empty line", h.run(pane, "echo ok").output(), "ok\n")
-		h.call("send-keys", obj{"paneId": pane, "text": "echo kept", "keys": []string{"Escape", "b"}})
+		r.sees(pane, `\nok\n.+\z`)
+		r.types(pane, "echo kept")
+		r.sees(pane, "echo kept")
+		h.call("send-keys", obj{"paneId": pane, "keys": []string{"Escape", "b"}})
 		h.refuses("execute-command", obj{"paneId": pane, "command": "echo no"}, "text typed")
-		h.call("send-keys", obj{"paneId": pane, "enter": true, "waitFor": "^kept$"})
+		r.types(pane, "\r")
+		r.sees(pane, `\nkept\n`)
 	})
 }
 
@@ -570,6 +582,7 @@ func TestPendingCommands(t *testing.T) {
 	equal(t, "what is new", h.call("get-command-result", obj{"commandId": id, "from": 3, "waitFor": "more|port", "timeout": 60}).output(), "more\n")
 
 	// A command that gives up waiting for its turn never starts, and keys pass it.
+	r.runs(pane, "sleep")
 	waiting := h.beginCall("get-command-result", obj{"commandId": id, "timeout": 60})
 	h.call("send-keys", obj{"paneId": pane, "keys": []string{"C-c"}})
 	equal(t, "interrupted", waiting.wait().header("Exit code"), "130")
@@ -601,6 +614,19 @@ func TestWaitingForInput(t *testing.T) {
 		equal(t, c.command, h.call("get-command-result", obj{"commandId": got.commandID(), "timeout": 60}).header("Exit code"), "0")
 	}
 	equal(t, "a slow command", h.run(pane, "printf 'Status: '; sleep 1.2; echo ok").output(), "Status: ok\n")
+}
+
+// Each command ends just as its wait looks at the terminal, which is then at the next prompt.
+func TestASilentCommandIsSeenToEnd(t *testing.T) {
+	r := newRig(t)
+	h := r.serve()
+	var calls []pendingCall
+	for i := range 20 {
+		calls = append(calls, h.beginCall("execute-command", obj{"paneId": r.shell("dash"), "command": fmt.Sprint("sleep 0.", 790+i/2)}))
+	}
+	for _, call := range calls {
+		equal(t, "status", call.wait().header("Status"), "completed")
+	}
 }
 
 func TestLongOutput(t *testing.T) {
@@ -784,7 +810,7 @@ func TestBackgroundJobs(t *testing.T) {
 			h.run(pane, "kill %1")
 			eventually(t, "the job to be killed", func() bool { _, err := os.Stat(r.home + "/killed"); return err == nil })
 			h.run(pane, "wait")
-			equal(t, "wait", h.run(pane, "sh -c 'sleep 0.1; exit 3' & wait %1").header("Exit code"), "3")
+			equal(t, "wait", h.run(pane, "sh -c 'sleep 0.5; exit 3' & wait %1").header("Exit code"), "3")
 		}
 	})
 }
