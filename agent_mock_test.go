@@ -177,7 +177,7 @@ func (m *mockAPI) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 // steps returns what is left of the script, and an answer to end with.
 func (r apiRequest) steps() (steps []string) {
 	prompt, results := r.turn()
-	if script := mockScript.FindString(prompt); script != "" {
+	if script := mockScript.FindString(prompt); script != "" && !strings.Contains(prompt, "needs a person") { // a notice may quote a screen
 		steps = strings.Split(script, " ;; ")
 	}
 	last := "SAY ok"

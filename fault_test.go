@@ -190,6 +190,16 @@ func TestAnOrphanedStubRunsNothing(t *testing.T) {
 	equal(t, "files", h.run(pane, "ls").output(), "")
 }
 
+func TestAnOrphanedStubIsDismissed(t *testing.T) {
+	inEachShell(t, func(t *testing.T, r *rig, name string) {
+		pane, h := r.shell(name), r.serve()
+		r.types(pane, stub(shellNamed(name), marks{})+"\r")
+		eventually(t, "the stub to be entered", func() bool { return r.show(pane, "#{cursor_x}") == "0" })
+		equal(t, "output", h.run(pane, "echo ok").output(), "ok\n")
+		lacks(t, r.screen(pane), markCode)
+	})
+}
+
 func TestClientStopsReading(t *testing.T) {
 	r := newRig(t)
 	pane := r.start("seq 1000; cat")

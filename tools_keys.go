@@ -100,6 +100,9 @@ func (c *call) typeInto(p pane, text string, keys []string) (*wait, error) {
 		if err := cmp.Or(sleep(c.ctx, s.pause), c.ctx.Err()); err != nil {
 			return nil, err
 		}
+		if j := c.tracker.recall(p).pending; j != nil && strings.ContainsAny(s.data, "\x03\x1a") {
+			j.awaitUnderWay(c.ctx)
+		}
 		if s.data == "\r" && len(strokes) == 2 && atPrompt && len(w.echo.typed) == 1 {
 			w.entered, _ = poll(c.ctx, settleTime, func() (bool, error) { err := w.next(); return w.changed, err })
 		}
@@ -108,9 +111,11 @@ func (c *call) typeInto(p pane, text string, keys []string) (*wait, error) {
 		}
 	}
 	w.clock.stir() // the response has yet to come, however long ago the echo did
-	if w.echo.typed != nil && slices.Contains(keys, "Enter") {
-		c.tracker.remember(p, func(m *paneMemory) { m.entered = head(text, 4096) })
-	}
+	c.tracker.remember(p, func(m *paneMemory) {
+		if m.typed = time.Now(); w.echo.typed != nil && slices.Contains(keys, "Enter") {
+			m.entered = head(text, 4096)
+		}
+	})
 	return w, nil
 }
 

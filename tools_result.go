@@ -69,6 +69,7 @@ func (c *call) awaitResult(j *job, limit time.Duration, waitFor *regexp.Regexp, 
 		case <-deadline:
 			r.timedOut = true
 		case <-interrupts:
+			j.awaitUnderWay(c.ctx)
 			c.tmux.paste(j.pane, "\x03")
 		case <-c.ctx.Done():
 			return nil, c.ctx.Err()

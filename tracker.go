@@ -38,6 +38,7 @@ func (p *pane) key() paneKey { return paneKey{p.ID, p.pid} }
 type paneMemory struct {
 	pending  *job
 	entered  string    // the last text entered there
+	typed    time.Time // when keys were last sent there
 	prompt   string    // its prompt, when that was last found empty
 	lastLine string    // the unfinished line that the last command left
 	status   int       // of the last command

@@ -120,7 +120,7 @@ const wantsGuard = "G"
 // askForGuard wraps the loader of a lean script. The loader runs in a subshell of the
 // person's, and so can tell if a guard is needed. Then it drops the script and asks for another.
 const askForGuard = `
-	if [ "${__t_x+set}" ]; then
+	if [ "${__t_x+set}" ] && [ ! "$_k" ]; then
 		while IFS= read -r _l && [ "$_l" != . ]; do :; done
 		printf '@ASK\033]_' >&0
 		` + awaitLoader + `

@@ -71,3 +71,27 @@ func (at prompt) hasTextBeforeStub(prompt string) bool {
 	}
 	return false
 }
+
+// textToCaret returns the last lines before the caret, and its own up to it.
+func (v *view) textToCaret() string {
+	left, _ := v.aroundCaret()
+	i := v.caretLine()
+	return joinLines(v.lines[max(0, i-promptDepth):i]) + "\n" + left
+}
+
+// hasTextAfterStub reports whether the line that was entered seems to go on past the stub.
+func (at prompt) hasTextAfterStub(stub string) bool {
+	above := at.view.lines[max(0, at.view.caretLine()-1)].text
+	_, rest, _ := strings.Cut(above, tail(stub, 8))
+	return rest != "" && rest[0] != ' '
+}
+
+// endsInStub reports whether the stub is the last thing before the caret.
+func (at prompt) endsInStub(stub string) bool {
+	return strings.HasSuffix(squash(at.view.textToCaret()), squash(stub))
+}
+
+// hasStubWaiting reports whether any shell's stub is the last thing that was entered.
+func (at prompt) hasStubWaiting() bool {
+	return slices.ContainsFunc([]shell{bash, fish, unknown}, func(s shell) bool { return at.endsInStub(stub(s, marks{})) })
+}

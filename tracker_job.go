@@ -23,8 +23,9 @@ type job struct {
 	tty     tty
 	tap     *tap
 	marks   marks
-	at      prompt    // where it was typed
-	leaves  *int      // it ends or replaces the shell, with this status
+	at      prompt // where it was typed
+	leaves  *int   // it ends or replaces the shell, with this status
+	started time.Time
 	stream  io.Writer // is given the output as it settles
 	abandon atomic.Bool
 
@@ -179,6 +180,9 @@ func (j *job) noticeOutput() {
 		j.news = nil
 	}
 }
+
+// awaitUnderWay comes before Ctrl-C or Ctrl-Z, which a shell drops while it starts a program.
+func (j *job) awaitUnderWay(ctx context.Context) { sleep(ctx, settleTime-time.Since(j.started)) }
 
 // letGo stops tracking, and leaves the command running.
 func (j *job) letGo() {

@@ -133,6 +133,10 @@ func interactive(args []string) bool {
 func (tr *tracker) awaitPrompt(ctx context.Context, p pane, t tty, slow func()) (at prompt, err error) {
 	began, ended := time.Now(), tr.recall(p).ended
 	repaint := sync.OnceFunc(func() { syscall.Kill(at.pid, syscall.SIGWINCH) })
+	dismiss := sync.OnceFunc(func() {
+		up, _ := at.view.stubPlace(stub(at.shell, marks{}), 0)
+		tr.tmux.paste(p, dismissStub(up))
+	})
 	_, err = poll(ctx, forever, func() (bool, error) {
 		if at, err = tr.inspect(p, t, true); err != nil {
 			return false, err
@@ -152,11 +156,15 @@ func (tr *tracker) awaitPrompt(ctx context.Context, p pane, t tty, slow func()) 
 			return at.left != "" || waited > patience, nil // a line editor starts before its prompt is drawn
 		case at.view.fullScreen || at.view.dead():
 			patience = 0
+		case at.left == "" && at.hasStubWaiting(): // a process of ours was killed just after its Enter
+			if patience = 2 * time.Second; waited > settleTime {
+				dismiss()
+			}
 		case t.age(p.pid) < time.Minute && ended.IsZero() && starting(p, t, at):
 			patience = forever
 		case time.Since(ended) < 3*time.Second && at.left == "":
 			patience = 3 * time.Second // the prompt may run slow programs
-		case at.shell != "" && at.left == "":
+		case at.shell != "" && at.left == "", at.shell == posix: // sh draws its prompt before it reads
 			patience = 2 * time.Second
 		}
 		if waited < patience {

@@ -171,8 +171,11 @@ func oneLine(code string) string {
 // eraseStub returns a printf format that ends the open escape sequence, and
 // erases the screen from a place above the caret.
 func eraseStub(up, col int) string {
-	if up == 0 {
+	switch {
+	case up == 0:
 		return `\007`
+	case col == 0: // tmux would save to the history what is erased from the top left corner
+		return fmt.Sprintf(`\007\033[%dA\033[2G\033[J\r\033[K`, up)
 	}
 	return fmt.Sprintf(`\007\033[%dA\033[%dG\033[J`, up, col+1)
 }
@@ -184,13 +187,13 @@ func (l script) payload() string {
 		open, shut = "begin; ", "end"
 	}
 	lines, length := encodePayload(open + l.code())
-	answer := func(value string) string { return printfText(l.marks.start().open + value + l.marks.start().shut) }
+	ask := printfText(l.marks.start().open + wantsGuard + l.marks.start().shut)
 	load := loader
 	if l.lean {
 		load = guards[l.shell].gate() + fill(askForGuard, "@LOADER", loader)
 	}
-	load = fill(oneLine(load), "@LENGTH", strconv.Itoa(length), "@CLOSE", shut, "@REFUSE", answer("X"), "@ASK", answer(wantsGuard), "@WORDS", l.words)
-	return "%" + load + "\n" + lines + ".\n"
+	load = fill(oneLine(load), "@LENGTH", strconv.Itoa(length), "@CLOSE", shut, "@REFUSE", refuseFormat(l.marks, l.up), "@ASK", ask, "@WORDS", l.words)
+	return loaderTag + load + "\n" + lines + ".\n"
 }
 
 // encodePayload writes a script for printf %b, in lines that fit a terminal's

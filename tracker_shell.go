@@ -46,7 +46,7 @@ func (s shell) quote(text string) string {
 
 // stub returns the line to type. Its ready mark carries the last exit status or,
 // for an unknown shell, $0, which fish leaves empty. If we die before the loader
-// is sent, the line that the person types next lacks the % and is not run.
+// is sent, the line that the person types next lacks loaderTag and is not run.
 func stub(s shell, m marks) string {
 	body := func(value string) string {
 		ready := `\033]` + markCode + "R" + value + ";"
@@ -65,19 +65,42 @@ func stub(s shell, m marks) string {
 	return ` eval "$(` + body("$?") + `)"`
 }
 
-const awaitLoader = `IFS=% read -r _k _l;[ "$_k" ]||eval "$_l"`
+// Keys that someone types before the loader comes are left in _k.
+const (
+	awaitLoader = `IFS=% read -r _k _m _l;[ "$_m" != _ ]||eval "$_l"`
+	loaderTag   = "%_%"
+)
 
-// loader prints the script, in braces or fish's like. Anything typed meanwhile
-// changes the length, and then the script is left unclosed and cannot run.
+// refusedScript begins the value of a start mark that means the opposite. The
+// rest is what someone typed meanwhile.
+const refusedScript = "X"
+
+// dismissStub returns a loader that only erases the stub.
+func dismissStub(up int) string { return loaderTag + "printf '" + eraseStub(up, 0) + "' >&0\n" }
+
+// refuseFormat is for printf, with their text.
+func refuseFormat(m marks, up int) string {
+	return eraseStub(up, 0) + printfText(m.start().open+refusedScript) + "%s" + printfText(m.start().shut)
+}
+
+// reportExtraText returns a loader for a stub that has someone's text at its end. The
+// shell will join that to the script, and so the script is one that reports it.
+func reportExtraText(m marks, up int) string {
+	report := `/bin/sh -c 'a=$*;printf "` + refuseFormat(m, up) + `" "${a#_}" >&0' sh _`
+	return loaderTag + "printf %s " + shellQuote(report) + "\n"
+}
+
+// loader prints the script, in braces or fish's like. Anything typed into the
+// payload changes the length, and then the script is left unclosed and cannot run.
 const loader = `
 	_n=0
 	while IFS= read -r _l && [ "$_l" != . ]; do
-		printf %b "${_l#+}"
+		[ "$_k" ] || printf %b "${_l#+}"
 		_n=$((_n + ${#_l}))
 		# tmux gives up on an escape sequence after 5 s.
 		printf '\033]_' >&0
 	done
-	if [ $_n = @LENGTH ]; then echo; echo @CLOSE; else printf '@REFUSE' >&0; fi
+	if [ "$_k:$_n" = :@LENGTH ]; then echo; echo @CLOSE; else printf '@REFUSE' "$_k" >&0; fi
 `
 
 // posixScript serves bash, zsh and sh, with their own parts filled in. Marks go

@@ -122,7 +122,8 @@ func (tr *tracker) launch(ctx context.Context, j *job, command, dir string, keyb
 	if err := (typist{tr, j, ctx}).begin(command, dir, keyboard); err != nil {
 		return err
 	}
-	j.out.width, j.out.height, j.lastSeen = j.at.view.width, j.at.view.height, time.Now()
+	j.out.width, j.out.height = j.at.view.width, j.at.view.height
+	j.started, j.lastSeen = time.Now(), time.Now()
 	tr.remember(j.pane, func(m *paneMemory) { m.pending, m.entered = j, head(command, 4096) })
 	tr.add(j)
 	go j.track(tr, release)

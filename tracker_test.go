@@ -335,6 +335,23 @@ func TestHalfTypedTextSurvives(t *testing.T) {
 	})
 }
 
+func TestTextTypedDuringACommandSurvives(t *testing.T) {
+	inEachShell(t, func(t *testing.T, r *rig, shell string) {
+		pane, h := r.shell(shell), r.serve()
+		for _, last := range []string{"echo", "true"} { // which leaves the prompt on a line of its own, or after the text
+			id := h.call("execute-command", obj{"paneId": pane, "command": "sh -c 'echo go; until [ -e " + last + " ]; do sleep 0.01; done'; " + last, "waitFor": "go"}).commandID()
+			r.types(pane, "echo >>theirs whole")
+			r.sees(pane, `whole\z`)
+			r.write(last, "")
+			h.call("get-command-result", obj{"commandId": id, "timeout": 30})
+			h.refuses("execute-command", obj{"paneId": pane, "command": "touch ran"}, "text typed")
+			r.types(pane, "\r")
+			eventually(t, "their line", func() bool { return r.read("theirs") != "" })
+			equal(t, "their line", h.run(pane, "cat theirs; rm theirs").output(), "whole\n")
+		}
+	})
+}
+
 // An interrupt would discard what the shell has yet to read, and so no refusal may invite one.
 func TestTextThatTheShellHasYetToRead(t *testing.T) {
 	r := newRig(t)
@@ -368,6 +385,41 @@ func TestTypingJustBeforeTheStub(t *testing.T) {
 			equal(t, c.file, r.read(c.file), "theirs\n")
 		}
 	})
+}
+
+// typeAfterPaste has the person press keys after our nth paste. The first is the stub and
+// the second Enter, except that in dash a look at the kernel's line comes before them.
+func (r *rig) typeAfterPaste(pane string, n int, keys string) {
+	r.tmux("set", "-g", "@pastes", "")
+	r.tmux("set-hook", "-g", "after-paste-buffer",
+		fmt.Sprintf(`set -ga @pastes x; if -F '#{==:#{@pastes},%s}' { send-keys -t %s %s }`, strings.Repeat("x", n), pane, keys))
+}
+
+func TestTypingJustAfterTheStub(t *testing.T) {
+	inEachShell(t, func(t *testing.T, r *rig, shell string) {
+		h := r.serve()
+		for n := 1; n <= 2 || n == 3 && shell == "dash"; n++ {
+			pane, theirs := r.shell(shell), fmt.Sprint("theirs", n)
+			h.run(pane, "true")
+			r.typeAfterPaste(pane, n, "'echo whole'")
+			got := h.beginCall("execute-command", obj{"paneId": pane, "command": "echo ours"}).wait()
+			matches(t, got.text, `has text typed|\nours\n\z`) // a line editor that reads ahead keeps the keys for its next prompt
+			r.types(pane, " >"+theirs+"\r")
+			eventually(t, "their line", func() bool { return r.read(theirs) != "" })
+			equal(t, "their line", r.read(theirs), "whole\n")
+			lacks(t, r.screen(pane), markCode+"|__t")
+		}
+	})
+}
+
+func TestEnterJustAfterTheStub(t *testing.T) {
+	r := newRig(t)
+	pane, h := r.shell("bash"), r.serve()
+	h.run(pane, "true")
+	r.typeAfterPaste(pane, 2, "C-j")
+	h.refuses("execute-command", obj{"paneId": pane, "command": "touch ran"}, "did not take")
+	lacks(t, r.screen(pane), `\^C`) // which would discard whatever they typed next
+	equal(t, "files", h.run(pane, "ls").output(), "")
 }
 
 func TestContinuationPrompts(t *testing.T) {

@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"strconv"
+	"os"
 	"strings"
+	"syscall"
 	"time"
 	"unicode/utf8"
 )
@@ -70,6 +69,7 @@ func (t typist) takePrompt(keyboard *turn) (_ *turn, err error) {
 		if err := keyboard.wait(t.ctx); err != nil {
 			return keyboard, err
 		}
+		sleep(t.ctx, settleTime-time.Since(t.recall(t.pane).typed)) // for the shell to act on keys just sent
 		if t.at, err = t.awaitPrompt(t.ctx, t.pane, t.tty, keyboard.leave); err != nil || keyboard.isHeld() {
 			return keyboard, err
 		}
@@ -93,11 +93,11 @@ func (t typist) clearWay() (first string, err error) {
 	at, known := t.at, t.recall(t.pane)
 	stale := stub(at.shell, t.marks)
 	switch {
-	case strings.HasSuffix(squash(at.view.textToCaret()), squash(stale)): // a process of ours was killed just before its Enter
+	case at.endsInStub(stale): // a process of ours was killed just before its Enter
 		t.send(strings.Repeat(at.erase, len(stale)))
 		_, _, err := t.await(echoLimit, func(now prompt) bool { return !strings.Contains(now.left, "eval") })
 		return "", cmp.Or(err, errMoved)
-	case at.showsText(known) || at.continuing(known.prompt):
+	case at.showsText(known) || at.continuing(known.prompt) || t.kernelHoldsText():
 		return "", t.halfTyped()
 	case at.left == "" || at.left != known.prompt:
 		return at.erase, t.probe()
@@ -108,6 +108,28 @@ func (t typist) clearWay() (first string, err error) {
 
 func (t typist) halfTyped() error {
 	return t.at.refusal(t.pane, "has text typed at its prompt", "The text is still there: finish it or clear it (send-keys C-c), or use another pane")
+}
+
+// kernelHoldsText reports whether a shell with no line editor has text in its line. If
+// that was typed while a command ran, it is not after the prompt, and may not show at all.
+func (t typist) kernelHoldsText() bool {
+	if mode, _ := t.tty.mode(); !mode.reprints || t.marks.onScreen {
+		return false
+	}
+	screen, err := os.OpenFile(t.pane.tty, os.O_WRONLY|syscall.O_NOCTTY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return false
+	}
+	defer screen.Close()
+	// The kernel's answer falls in an escape sequence, so only the tap sees it.
+	hide := "\x1b]" + markCode + "L"
+	screen.WriteString(hide)
+	t.send("\x12l" + t.at.erase)
+	deadline := time.Now().Add(echoLimit)
+	echo, _ := t.tap.until(mark{hide, "l\b"}, deadline, nil)
+	screen.WriteString("\a")
+	since, _ := t.tap.until(mark{"", "\a"}, deadline, nil)
+	return echo[strings.LastIndex(echo, "\n")+1:]+strings.Trim(since, " \b") != ""
 }
 
 // probe finds out whether the line is empty, since a prompt can look like anything.
@@ -176,150 +198,4 @@ func (t typist) takeBack(keys string) error {
 		return cmp.Or(err, errMoved)
 	}
 	return nil
-}
-
-// handOver types first and the stub, and feeds that the command.
-func (t typist) handOver(first, command, dir string) error {
-	at, p := t.at, t.pane
-	line := stub(at.shell, t.marks)
-	keys := line
-	if at.shell == zsh || at.shell == fish { // as a paste, widgets and abbreviations leave it alone
-		keys = " " + pasteStart + line[1:] + pasteEnd
-	}
-	if err := t.send(first + keys); err != nil {
-		return err
-	}
-	now, echoed, err := t.awaitEcho(line)
-	switch {
-	case err != nil:
-	case t.overtaken(now):
-		err = errMoved
-	case !echoed:
-		err = now.refusal(p, "did not echo what was typed, as a shell prompt would", "Use send-keys to type into it")
-	}
-	if err = cmp.Or(err, t.ctx.Err()); err != nil {
-		if mode, _ := t.tty.mode(); mode.cooked { // a paste's brackets are text to the kernel
-			line = keys
-		}
-		t.takeBack(strings.Repeat(at.erase, len(line)))
-		return err
-	}
-
-	if err := t.send("\r"); err != nil {
-		return err
-	}
-	value, err := t.tap.until(t.marks.ready(), time.Now().Add(tmuxTimeout), nil)
-	now, _, lookErr := t.await(0, func(prompt) bool { return true })
-	if lookErr != nil {
-		return lookErr
-	}
-	up, col := now.view.stubPlace(line, at.view.caretX)
-	if err != nil {
-		t.send("\n") // all that the stub waits for
-		return now.refusal(p, "did not answer as a shell does, though a line was entered there", "Use send-keys to type into it")
-	}
-	if t.ctx.Err() != nil {
-		t.send("%printf '" + eraseStub(up, 0) + "' >&0\n")
-		return t.ctx.Err()
-	}
-
-	l := script{shell: at.shell, marks: t.marks, command: command, dir: dir, up: up, col: col, when: time.Now().Unix() - 1}
-	l.previous, _ = strconv.Atoi(value)
-	if at.shell == unknown {
-		l.previous = t.recall(p).status
-		if l.shell = cmp.Or(shellNamed(value), posix); value == "" {
-			l.shell = fish
-		}
-	}
-	t.leaves = leavesShell(command, l.previous)
-	l.leaves = t.leaves != nil
-	if l.contain = !l.leaves && couldEndShell(command, l.shell); l.contain && (l.shell != fish || l.execs()) {
-		t.note = noteSubshell
-	}
-	l.calls = invocations(command, l.shell)
-	l.words, l.hidden = possibleFunctions(l.calls)
-	l.lean = (at.shell == bash || at.shell == zsh) && !l.hidden && !l.contain && !l.leaves && !t.marks.onScreen && len(command) < 10_000
-	return t.deliver(l)
-}
-
-// overtaken reports whether someone's keys came between our look at the prompt and
-// the stub. Enter would then run their text, or go to the program that they started.
-func (t typist) overtaken(now prompt) bool {
-	root, _ := processInfo(t.pane.pid)
-	return root.foreground != t.at.pid || now.hasTextBeforeStub(t.at.left)
-}
-
-// deliver sends the script. Then the command will start, so the call must not return before it has.
-func (t typist) deliver(l script) error {
-	payload := l.payload()
-	if err := t.send(payload); err != nil {
-		return err
-	}
-	value, err := t.tap.until(t.marks.start(), time.Now().Add(tmuxTimeout+time.Duration(len(payload))*20*time.Microsecond), nil)
-	switch {
-	case err != nil:
-		t.send("\x03")
-	case value == wantsGuard:
-		l.lean = false
-		return t.deliver(l)
-	case value == "":
-		return nil
-	}
-	return fmt.Errorf("the shell in pane %s did not take the command, perhaps because someone typed meanwhile; look with capture-pane before trying again", t.pane.ID)
-}
-
-// awaitEcho waits for line to show at the prompt, with none of our letters left before it.
-func (t typist) awaitEcho(line string) (now prompt, echoed bool, err error) {
-	at, want, began := t.at, squash(line), time.Now()
-	return t.await(echoLimit, func(now prompt) bool {
-		text := squash(now.view.textToCaret() + now.right)
-		text = text[max(0, len(text)-len(want)-now.view.width):]
-		if strings.Contains(text, want) {
-			before, _, _ := strings.Cut(text, want)
-			return !strings.ContainsAny(tail(before, 1), "li") || tail(before, 1) == tail(squash(at.left), 1)
-		}
-		// A line editor garbles a long line in a tiny pane, or after output that left its line unfinished.
-		pieces := 0
-		for piece := range slices.Chunk([]byte(want), 5) {
-			pieces += min(1, strings.Count(text, string(piece)))
-		}
-		return pieces >= 3 && time.Since(began) > 100*time.Millisecond
-	})
-}
-
-// textToCaret returns the last lines before the caret, and its own up to it.
-func (v *view) textToCaret() string {
-	left, _ := v.aroundCaret()
-	i := v.caretLine()
-	return joinLines(v.lines[max(0, i-promptDepth):i]) + "\n" + left
-}
-
-// stubPlace finds where the stub begins: how many rows above the caret, and in
-// which column. The prompt may have been redrawn since the caret stood in column
-// was. If the stub is not to be seen, up is 0.
-func (v *view) stubPlace(stub string, was int) (up, col int) {
-	var text []byte
-	var cells []int // of each byte, counted from the top of the history
-	i := v.caretLine()
-	for _, l := range v.lines[max(0, i-promptDepth) : i+1] {
-		cell := 0
-		for _, r := range l.text {
-			if r != ' ' {
-				text, cells = append(text, byte(min(r, utf8.RuneSelf))), append(cells, l.row*v.width+cell)
-			}
-			cell = advance(cell, r, v.width)
-		}
-	}
-	at := strings.LastIndex(string(text), squash(stub)[:7])
-	if at < 0 {
-		return 0, 0
-	}
-	row, col := cells[at]/v.width, max(0, cells[at]%v.width-1)
-	if row < v.history {
-		return v.caretY, 0
-	}
-	if col-was < 3 && was-col < 3 { // tmux may measure a prompt's symbols otherwise than we do
-		col = was
-	}
-	return v.history + v.caretY - row, col
 }

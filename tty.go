@@ -31,6 +31,7 @@ type ttyMode struct {
 	crToNL   bool
 	quoteKey bool   // Ctrl-V is the kernel's, not the program's
 	erase    string // the key that erases a character
+	reprints bool   // Ctrl-R has the kernel show the line so far
 	relayed  bool   // even output is untouched: something passes bytes to another terminal
 }
 
@@ -43,6 +44,7 @@ func (t tty) mode() (ttyMode, error) {
 		crToNL:   s.Iflag&syscall.ICRNL != 0,
 		quoteKey: s.Cc[syscall.VLNEXT] == 'V'&0x1f,
 		erase:    string(rune(s.Cc[syscall.VERASE])),
+		reprints: s.Lflag&syscall.ICANON != 0 && s.Lflag&syscall.IEXTEN != 0 && s.Cc[syscall.VREPRINT] == 'R'&0x1f,
 		relayed:  s.Lflag&syscall.ICANON == 0 && s.Oflag&syscall.OPOST == 0,
 	}, err
 }
