@@ -15,11 +15,9 @@ import (
 // Once the line is known to be empty: the stub, Enter, and the script. Someone may
 // type between any two of these, and then the command gives way to their keys.
 
-// handOver types first and the stub, and feeds that the command.
-func (t typist) handOver(first, command, dir string) error {
-	at, p := t.at, t.pane
-	line := stub(at.shell, t.marks)
-	keys := line
+// typeStub types first and then line, and takes that back unless it is safe to enter.
+func (t typist) typeStub(first, line string) error {
+	at, p, keys := t.at, t.pane, line
 	if at.shell == zsh || at.shell == fish { // as a paste, widgets and abbreviations leave it alone
 		keys = " " + pasteStart + line[1:] + pasteEnd
 	}
@@ -27,8 +25,13 @@ func (t typist) handOver(first, command, dir string) error {
 		return err
 	}
 	now, echoed, err := t.awaitEcho(line)
+	var forth string
 	switch {
 	case err != nil:
+	case at.right == "" && now.endsInStub(line) && now.right != "" && now.right[0] != ' ':
+		// The probe stepped back over a key that had yet to show, and so took their text for the prompt.
+		t.remember(p, func(m *paneMemory) { m.prompt = "" })
+		err, forth = errMoved, keyRight
 	case t.overtaken(now):
 		err = errMoved
 	case !echoed:
@@ -38,10 +41,19 @@ func (t typist) handOver(first, command, dir string) error {
 		if mode, _ := t.tty.mode(); mode.cooked { // a paste's brackets are text to the kernel
 			line = keys
 		}
-		t.takeBack(strings.Repeat(at.erase, len(line)))
+		t.takeBack(strings.Repeat(at.erase, len(line)) + forth)
 		return err
 	}
+	return nil
+}
 
+// handOver types first and the stub, and feeds that the command.
+func (t typist) handOver(first, command, dir string) error {
+	at, p := t.at, t.pane
+	line := stub(at.shell, t.marks)
+	if err := t.typeStub(first, line); err != nil {
+		return err
+	}
 	if err := t.send("\r"); err != nil {
 		return err
 	}

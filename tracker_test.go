@@ -387,6 +387,20 @@ func TestTypingJustBeforeTheStub(t *testing.T) {
 	})
 }
 
+// One more letter, between our look and the probe's step back, leaves the caret where an empty line would.
+func TestTypingJustBeforeTheProbe(t *testing.T) {
+	inEachShell(t, func(t *testing.T, r *rig, shell string) {
+		pane, h := r.shell(shell), r.serve()
+		r.types(pane, "touch ")
+		eventually(t, "their text", func() bool { return strings.Contains(r.tmux("capture-pane", "-p", "-t", pane), "touch") })
+		r.tmux("set-hook", "-g", "after-pipe-pane", "set-hook -gu after-pipe-pane; send-keys -t "+pane+" X")
+		h.refuses("execute-command", obj{"paneId": pane, "command": "touch ran"}, "not run")
+		r.types(pane, "Y\r")
+		eventually(t, "their file", func() bool { files, _ := filepath.Glob(r.home + "/*[XY]"); return files != nil })
+		equal(t, "files", h.run(pane, "ls").output(), "XY\n")
+	})
+}
+
 // typeAfterPaste has the person press keys after our nth paste. The first is the stub and
 // the second Enter, except that in dash a look at the kernel's line comes before them.
 func (r *rig) typeAfterPaste(pane string, n int, keys string) {

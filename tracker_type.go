@@ -129,7 +129,11 @@ func (t typist) kernelHoldsText() bool {
 	echo, _ := t.tap.until(mark{hide, "l\b"}, deadline, nil)
 	screen.WriteString("\a")
 	since, _ := t.tap.until(mark{"", "\a"}, deadline, nil)
-	return echo[strings.LastIndex(echo, "\n")+1:]+strings.Trim(since, " \b") != ""
+	text := echo[strings.LastIndex(echo, "\n")+1:] + strings.TrimPrefix(since, " \b")
+	if !strings.HasSuffix(t.at.left, text) {
+		screen.WriteString(text) // as a line editor would show it
+	}
+	return text != ""
 }
 
 // probe finds out whether the line is empty, since a prompt can look like anything.
