@@ -62,11 +62,11 @@ func (at prompt) showsText(known paneMemory) bool {
 }
 
 // hasTextBeforeStub reports whether anything stands between the prompt and the stub.
-func (at prompt) hasTextBeforeStub(prompt string) bool {
+func (at prompt) hasTextBeforeStub(prompt, stub string) bool {
 	for _, l := range slices.Backward(at.view.lines[:at.view.caretLine()+1]) {
-		if before, _, found := strings.Cut(l.text, " eval "); found {
-			typed, found := strings.CutPrefix(before, prompt)
-			return found && prompt != "" && strings.TrimSpace(typed) != ""
+		rest, prompted := strings.CutPrefix(l.text, prompt)
+		if typed, _, found := strings.Cut(rest, head(stub, 16)); found || prompted {
+			return found && prompted && prompt != "" && strings.TrimSpace(typed) != ""
 		}
 	}
 	return false

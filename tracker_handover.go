@@ -32,7 +32,7 @@ func (t typist) typeStub(first, line string) error {
 		// The probe stepped back over a key that had yet to show, and so took their text for the prompt.
 		t.remember(p, func(m *paneMemory) { m.prompt = "" })
 		err, forth = errMoved, keyRight
-	case t.overtaken(now):
+	case t.overtaken(now, line):
 		err = errMoved
 	case !echoed:
 		err = now.refusal(p, "did not echo what was typed, as a shell prompt would", "Use send-keys to type into it")
@@ -99,9 +99,9 @@ func (t typist) handOver(first, command, dir string) error {
 
 // overtaken reports whether someone's keys came between our look at the prompt and
 // the stub. Enter would then run their text, or go to the program that they started.
-func (t typist) overtaken(now prompt) bool {
+func (t typist) overtaken(now prompt, stub string) bool {
 	root, _ := processInfo(t.pane.pid)
-	return root.foreground != t.at.pid || now.hasTextBeforeStub(t.at.left)
+	return root.foreground != t.at.pid || now.hasTextBeforeStub(t.at.left, stub)
 }
 
 // deliver sends a payload, and then guarded's if the shell asks for that. The command

@@ -490,6 +490,7 @@ func TestCommandsAfterOddOnes(t *testing.T) {
 		for _, c := range []struct{ first, in string }{
 			{`printf 'downloading the last part of it: 50%%\r'`, ""},
 			{"stty erase ^H", ""},
+			{`true && eval "$(printf true)"`, ""},
 			{"printf %070d 0", ""},
 			{"readonly n=1 x=1 k=1 l=1", "bash zsh dash"},
 			{"trap 'echo trapped' ERR; false", "bash zsh"},
