@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -265,6 +266,8 @@ func (p *repl) enterLine(ctx context.Context, tap *tap, l string, last, mayBlock
 			return before, false, nil
 		case p.displaced(text, text, quiet):
 			return text[:strings.LastIndex(text, p.prompt)], false, nil
+		case mode == p.mode && quiet < inputDelay && !onScreen && !v.fullScreen && !bytes.Contains(out.all(), []byte("\n")):
+			// The echo is on its way, and would pass for the next line's output.
 		case !last && p.wantsMore(text, quiet):
 			return text[:strings.LastIndexByte(text, '\n')+1], false, nil
 		case last && mayBlock && strings.TrimSpace(text) == "..." && p.wantsMore(text, quiet):
