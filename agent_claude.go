@@ -41,6 +41,7 @@ type claude struct {
 	read       time.Time // and when that was
 	current    *claudeTurn
 	sawBox     bool
+	boxHidden  bool // at the last look
 	leftOver   bool // an interrupted prompt of ours may be back in the input box
 }
 
@@ -75,10 +76,15 @@ func (c *claude) condition(sure bool) condition {
 // in the transcript view and the history search too. If no box was ever found,
 // then this version draws it otherwise, and nothing can be told.
 func (c *claude) takesPrompts() bool {
-	shows, _ := poll(c.life, 200*time.Millisecond, func() (bool, error) {
+	limit := hookLag // it may be in the middle of a redraw
+	if c.boxHidden {
+		limit = 0
+	}
+	shows, _ := poll(c.life, limit, func() (bool, error) {
 		_, found := c.readInputBox()
 		return found || !c.sawBox, nil
 	})
+	c.boxHidden = !shows
 	return shows
 }
 
