@@ -76,7 +76,7 @@ func (c *claude) condition(sure bool) condition {
 // in the transcript view and the history search too. If no box was ever found,
 // then this version draws it otherwise, and nothing can be told.
 func (c *claude) takesPrompts() bool {
-	limit := hookLag // it may be in the middle of a redraw
+	limit := inputDelay // it may be in the middle of a redraw
 	if c.boxHidden {
 		limit = 0
 	}

@@ -173,6 +173,9 @@ func (tr *tracker) awaitPrompt(ctx context.Context, p pane, t tty, slow func()) 
 			}
 			return false, nil
 		}
+		if again, _ := tr.inspect(p, t, false); again.ready { // the prompt came in the middle of the first look
+			return false, nil
+		}
 		return false, at.refusal(p, "is not at a shell prompt: it is running "+at.describe(p),
 			"Use send-keys to type into it, or use another pane")
 	})

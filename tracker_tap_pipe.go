@@ -20,7 +20,11 @@ type pipeSource struct {
 	stand *os.File // stands in for the writer of out, until that has come
 	paths []string
 	buf   *[64 << 10]byte
+	ended func() (bool, error) // asks tmux
 }
+
+// pipeLinger is how long a pipe of ours may take to end.
+const pipeLinger = 2 * time.Second
 
 var pipeBuffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 
@@ -66,6 +70,10 @@ func (t *tmux) openPipe(p pane, id string) (_ *pipeSource, err error) {
 		return nil, err
 	}
 	s.buf = pipeBuffers.Get().(*[64 << 10]byte)
+	s.ended = func() (bool, error) {
+		said, err := t.run(cmd{"display-message", "-p", "-t", p.ID, "#{pane_pipe}"})
+		return err == nil && said[0] != "1\n", err
+	}
 	return s, nil
 }
 
@@ -96,8 +104,11 @@ func (s *pipeSource) release() {
 func (s *pipeSource) close() {
 	s.life.Close()
 	s.stand.Close()
+	if s.paths != nil { // the writer may have yet to come, so out can tell nothing
+		poll(context.Background(), pipeLinger, s.ended)
+	}
 	// On macOS the end of a FIFO wakes nobody, but a fresh read sees it.
-	for began := time.Now(); time.Since(began) < 2*time.Second; {
+	for began := time.Now(); time.Since(began) < pipeLinger; {
 		if _, err := s.read(time.Now().Add(2 * time.Millisecond)); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 			break
 		}
