@@ -43,6 +43,8 @@ type paneMemory struct {
 	lastLine string    // the unfinished line that the last command left
 	status   int       // of the last command
 	ended    time.Time // when that ended
+
+	decorated bool // its shell prints right after an entered line, which looks like typing
 }
 
 func newTracker(t *tmux) *tracker {

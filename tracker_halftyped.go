@@ -66,7 +66,8 @@ func (at prompt) hasTextBeforeStub(prompt, stub string) bool {
 	for _, l := range slices.Backward(at.view.lines[:at.view.caretLine()+1]) {
 		rest, prompted := strings.CutPrefix(l.text, prompt)
 		if typed, _, found := strings.Cut(rest, head(stub, 16)); found || prompted {
-			return found && prompted && prompt != "" && strings.TrimSpace(typed) != ""
+			// Without echoe, our own letters and the keys that erase them still show.
+			return found && prompted && prompt != "" && strings.Trim(typed, `li ^?H\/`) != ""
 		}
 	}
 	return false
@@ -79,11 +80,17 @@ func (v *view) textToCaret() string {
 	return joinLines(v.lines[max(0, i-promptDepth):i]) + "\n" + left
 }
 
-// hasTextAfterStub reports whether the line that was entered seems to go on past the stub.
-func (at prompt) hasTextAfterStub(stub string) bool {
-	above := at.view.lines[max(0, at.view.caretLine()-1)].text
-	_, rest, _ := strings.Cut(above, tail(stub, 8))
-	return rest != "" && rest[0] != ' '
+// hasTextAfterStub reports whether the line that was entered at the prompt was seems
+// to go on past the stub. At the margin, whatever is printed next joins it.
+func (at prompt) hasTextAfterStub(was prompt, stub string) bool {
+	rest, found := strings.CutPrefix(at.view.lines[max(0, at.view.caretLine()-1)].text, was.left+stub)
+	return found && was.lacksAhead(rest) && (was.view.caretX+len(stub))%was.view.width != 0
+}
+
+// lacksAhead reports whether text could be typed, rather than left over past the caret.
+func (at prompt) lacksAhead(text string) bool {
+	ahead := at.right + "\n" + joinLines(at.view.lines[at.view.caretLine()+1:])
+	return !strings.HasPrefix(text, " ") && !strings.Contains(ahead, strings.TrimRight(text, " "))
 }
 
 // endsInStub reports whether the stub is the last thing before the caret.

@@ -28,7 +28,7 @@ func (t typist) typeStub(first, line string) error {
 	var forth string
 	switch {
 	case err != nil:
-	case at.right == "" && now.endsInStub(line) && now.right != "" && now.right[0] != ' ':
+	case !at.cooked && at.shell != bash && now.endsInStub(line) && at.lacksAhead(now.right):
 		// The probe stepped back over a key that had yet to show, and so took their text for the prompt.
 		t.remember(p, func(m *paneMemory) { m.prompt = "" })
 		err, forth = errMoved, keyRight
@@ -74,7 +74,7 @@ func (t typist) handOver(first, command, dir string) error {
 		t.send(dismissStub(up))
 		return t.ctx.Err()
 	}
-	if now.hasTextAfterStub(line) {
+	if now.hasTextAfterStub(at, line) && !t.recall(p).decorated {
 		return t.deliver(reportExtraText(t.marks, up), nil)
 	}
 
@@ -117,6 +117,7 @@ func (t typist) deliver(payload string, guarded func() string) error {
 	case err != nil:
 		t.send("\x03")
 	case gaveWay:
+		t.remember(t.pane, func(m *paneMemory) { m.decorated = m.decorated || theirs == "" })
 		return cmp.Or(t.send(theirs), errMoved)
 	case value == wantsGuard:
 		return t.deliver(guarded(), nil)

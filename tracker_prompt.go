@@ -142,6 +142,7 @@ func (tr *tracker) awaitPrompt(ctx context.Context, p pane, t tty, slow func()) 
 			return false, err
 		}
 		waited, patience := time.Since(began), 300*time.Millisecond
+		reader, _ := t.hasReader()
 		switch {
 		case at.ready && t.hasInput(): // so the screen is out of date
 			if at.ready = false; waited < echoLimit {
@@ -164,7 +165,7 @@ func (tr *tracker) awaitPrompt(ctx context.Context, p pane, t tty, slow func()) 
 			patience = forever
 		case time.Since(ended) < 3*time.Second && at.left == "":
 			patience = 3 * time.Second // the prompt may run slow programs
-		case at.shell != "" && at.left == "", at.shell == posix: // sh draws its prompt before it reads
+		case at.shell != "" && at.left == "", at.shell == posix && !reader: // sh draws its prompt before it reads
 			patience = 2 * time.Second
 		}
 		if waited < patience {

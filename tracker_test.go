@@ -358,9 +358,13 @@ func TestTextThatTheShellHasYetToRead(t *testing.T) {
 	r.write(".zshrc", r.read(".zshrc")+"hold() { : >held; until [[ -e go ]]; do :; done; }; zle -N hold; bindkey ^G hold")
 	pane, h := r.shell("zsh"), r.serve()
 	h.run(pane, "true")
+	r.sees(pane, `true\n%\z`)
 	r.types(pane, "\a")
 	eventually(t, "the shell to be held", func() bool { _, err := os.Stat(r.home + "/held"); return err == nil })
 	r.types(pane, "echo theirs")
+	terminal, _ := openTTY(r.show(pane, "#{pane_tty}"))
+	defer terminal.close()
+	eventually(t, "their keys to arrive", terminal.hasInput)
 	h.refuses("execute-command", obj{"paneId": pane, "command": "true"}, "has yet to read")
 	r.write("go", "")
 	r.types(pane, "\r")
@@ -399,6 +403,33 @@ func TestTypingJustBeforeTheProbe(t *testing.T) {
 		eventually(t, "their file", func() bool { files, _ := filepath.Glob(r.home + "/*[XY]"); return files != nil })
 		equal(t, "files", h.run(pane, "ls").output(), "XY\n")
 	})
+}
+
+func TestWhatAShellPrintsIsNotTakenForTyping(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		shell, first string
+		width        int
+	}{
+		{"bash", `trap 'echo "[$BASH_COMMAND]" >&2' DEBUG`, 80},
+		{"zsh", `preexec() { print -r -- "running '$1'..." }`, 80},
+		{"fish", `function p --on-event fish_preexec; echo "[$argv]"; end`, 80},
+		{"bash", `PS0='[\t]\n'`, len("$ " + stub(bash, marks{}))},
+		{"zsh", fmt.Sprintf(`preexec() { print '\e[A\e[%dGnoon' }`, 1+len("% "+stub(zsh, marks{}))), 120},
+		{"dash", `printf '%0150d\r' 0`, 200},
+	} {
+		t.Run(c.first, func(t *testing.T) {
+			r := newRig(t)
+			pane, h := r.shell(c.shell, "-x", fmt.Sprint(c.width)), r.serve()
+			h.run(pane, c.first+"; false")
+			got := h.run(pane, map[bool]string{true: "echo was $status", false: "echo was $?"}[c.shell == "fish"])
+			if strings.Contains(c.first, "noon") { // only the shell can tell this from typing, and asking it resets $?
+				matches(t, got.output(), `(?m)^was \d$`)
+			} else {
+				matches(t, got.output(), `(?m)^was 1$`)
+			}
+		})
+	}
 }
 
 // typeAfterPaste has the person press keys after our nth paste. The first is the stub and
@@ -490,6 +521,8 @@ func TestCommandsAfterOddOnes(t *testing.T) {
 		for _, c := range []struct{ first, in string }{
 			{`printf 'downloading the last part of it: 50%%\r'`, ""},
 			{"stty erase ^H", ""},
+			{"stty -echoe", "dash"},
+			{`printf '\n%070d\n\033[2A' 0`, ""},
 			{`true && eval "$(printf true)"`, ""},
 			{"printf %070d 0", ""},
 			{"readonly n=1 x=1 k=1 l=1", "bash zsh dash"},

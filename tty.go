@@ -31,11 +31,12 @@ type ttyMode struct {
 	crToNL   bool
 	quoteKey bool   // Ctrl-V is the kernel's, not the program's
 	erase    string // the key that erases a character
-	reprints bool   // Ctrl-R has the kernel show the line so far
+	reprints bool   // the kernel erases with a backspace, and shows the line so far on Ctrl-R
 	relayed  bool   // even output is untouched: something passes bytes to another terminal
 }
 
 func (t tty) mode() (ttyMode, error) {
+	const editing = syscall.ICANON | syscall.IEXTEN | syscall.ECHOE
 	var s syscall.Termios
 	err := ioctl(uintptr(t), ioctlGetTermios, unsafe.Pointer(&s))
 	return ttyMode{
@@ -44,7 +45,7 @@ func (t tty) mode() (ttyMode, error) {
 		crToNL:   s.Iflag&syscall.ICRNL != 0,
 		quoteKey: s.Cc[syscall.VLNEXT] == 'V'&0x1f,
 		erase:    string(rune(s.Cc[syscall.VERASE])),
-		reprints: s.Lflag&syscall.ICANON != 0 && s.Lflag&syscall.IEXTEN != 0 && s.Cc[syscall.VREPRINT] == 'R'&0x1f,
+		reprints: s.Lflag&(editing|syscall.ECHOPRT) == editing && s.Cc[syscall.VREPRINT] == 'R'&0x1f,
 		relayed:  s.Lflag&syscall.ICANON == 0 && s.Oflag&syscall.OPOST == 0,
 	}, err
 }
