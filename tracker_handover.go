@@ -144,7 +144,8 @@ func (t typist) awaitMark(m mark, limit time.Duration) (value string, err error)
 			return "", errStubEnded
 		}
 		now, _ := t.inspect(t.pane, t.tty, false)
-		atPrompt = now.ready && now.left != "" && !t.tty.hasInput() && !now.endsInStub(stub(t.at.shell, t.marks))
+		// A mark on the screen may have been cleared, and takes longer to make up.
+		atPrompt = !t.marks.onScreen && now.ready && now.left != "" && !t.tty.hasInput() && !now.endsInStub(stub(t.at.shell, t.marks))
 	}
 }
 

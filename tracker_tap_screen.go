@@ -37,7 +37,8 @@ func (s *screenSource) read(deadline time.Time) ([]byte, error) {
 		}
 		lines := s.passed
 		for i := len(s.live) - 1; i >= 0; i-- {
-			if next := s.view.lineAt(s.live[i].row) + 1; strings.Contains(s.live[i].text, "<"+markCode) && next < len(s.view.lines) {
+			// A mark on the caret's line may be half written.
+			if next := s.view.lineAt(s.live[i].row) + 1; strings.Contains(s.live[i].text, "<"+markCode) && next < len(s.view.lines) && next-1 != s.view.caretLine() {
 				lines, s.live = append(lines[:len(lines):len(lines)], s.live[:i+1]...), s.live[i+1:]
 				s.at = s.view.place(next)
 				break
