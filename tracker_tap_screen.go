@@ -37,8 +37,10 @@ func (s *screenSource) read(deadline time.Time) ([]byte, error) {
 		}
 		lines := s.passed
 		for i := len(s.live) - 1; i >= 0; i-- {
-			// A mark on the caret's line may be half written.
-			if next := s.view.lineAt(s.live[i].row) + 1; strings.Contains(s.live[i].text, "<"+markCode) && next < len(s.view.lines) && next-1 != s.view.caretLine() {
+			_, rest, marked := strings.Cut(s.live[i].text, "<"+markCode)
+			next := s.view.lineAt(s.live[i].row) + 1
+			halfWritten := next-1 == s.view.caretLine() && !strings.Contains(rest, ">")
+			if marked && !halfWritten && next < len(s.view.lines) {
 				lines, s.live = append(lines[:len(lines):len(lines)], s.live[:i+1]...), s.live[i+1:]
 				s.at = s.view.place(next)
 				break
