@@ -2,266 +2,381 @@ package main
 
 import (
 	"cmp"
+	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
-	"unicode"
+	"time"
 )
 
-const (
-	agentStarting = "starting"
-	agentIdle     = "idle"
-	agentBusy     = "busy"
-	agentBlocked  = "blocked"
-	agentDead     = "dead"
-)
-
-// Turns cost money, so agents cannot multiply themselves or their work without end.
-const (
-	maxAgents   = 64
-	maxLevel    = 3
-	maxBegotten = 50
-)
-
-const (
-	fromOutside = "user"     // the sender of a task that no agent sent
-	fromUs      = "tmux-mcp" // and of a notice to a supervisor
-	whenKilled  = "killed by kill-agent"
-
-	// agentEnv tells a tmux-mcp that an agent starts by itself which agent that is.
-	agentEnv = "TMUX_MCP_AGENT"
-)
-
-// An agent is what a reply says of one.
-type agent struct {
-	Name     string            `json:"name"`
-	Team     string            `json:"team"`
-	Role     string            `json:"role"`
-	Metadata map[string]string `json:"metadata"`
-	Status   string            `json:"status"`
-	Detail   string            `json:"detail"`
-	PaneID   string            `json:"paneId"` // empty if its pane is not on this tmux server
-	Topics   []string          `json:"topics"`
-	Pending  int               `json:"pending"`
+// teams are those in the state, as this process may see them.
+type teams struct {
+	opts *options
+	tmux *tmux
 }
 
-// An agentSpec is what starts an agent again as it was.
-type agentSpec struct {
-	Name         string            `json:"name"`
-	Role         string            `json:"role,omitzero"`
-	Instructions string            `json:"instructions,omitzero"`
-	Metadata     map[string]string `json:"metadata,omitempty"`
-	Window       string            `json:"window,omitzero"`
-	Directory    string            `json:"directory"`
-	Command      string            `json:"command"`
-	Ready        string            `json:"ready,omitzero"`
-	Supervisor   bool              `json:"supervisor,omitzero"`
-	Topics       []string          `json:"topics,omitempty"`
-	Level        int               `json:"level,omitzero"` // how many agents stand between it and a person
-	Conversation conversationRef   `json:"conversation,omitzero"`
-}
-
-// A conversationRef is what a program needs to carry on where it was.
-type conversationRef struct {
-	ID         string `json:"id"`
-	Transcript string `json:"transcript"`
-}
-
-// An agentRecord is an agent in team.json.
-type agentRecord struct {
-	agentSpec
-	condition
-	Run        string   `json:"run"`                  // random, and new at each start
-	Socket     string   `json:"socket,omitzero"`      // the tmux flags that it was started with
-	WaitingFor []string `json:"waitingFor,omitempty"` // tasks
-	Root       string   `json:"root,omitzero"`        // what it begets outside any task counts against this one
-}
-
-// A condition is an agent's status. Having a task in progress is not recorded
-// here, which saves two writes a turn.
-type condition struct {
-	Status string `json:"status"`
-	Detail string `json:"detail,omitzero"`
-}
-
-func (g *agentRecord) live() bool { return g.Status != agentDead }
-
-func (g *agentSpec) hasSkill(skill string) bool {
-	return skill == "" || g.Role == skill || slices.Contains(slices.Collect(maps.Values(g.Metadata)), skill)
-}
-
-// isName reports whether text is safe as the name of a file and of a tmux session.
-func isName(text string) bool {
-	return text != "" && len(text) <= 64 && text[0] != '-' && !strings.ContainsFunc(text, notInName)
-}
-
-func notInName(r rune) bool {
-	return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) && r != '-' && r != '_'
-}
-
-func checkNamed(what, name string) error {
-	if !isName(name) {
-		return usagef("%s is not a valid %s: use up to 64 letters, digits, _ and -, with no - first", clip(name), what)
+func (ts teams) dir() (string, error) {
+	dir, err := absPath(cmp.Or(ts.opts.state, "~/.local/state/tmux-mcp"))
+	if err != nil {
+		return "", fmt.Errorf("cannot find the state: %w; give --state", err)
 	}
-	return nil
+	return filepath.Join(dir, "teams"), nil
 }
 
-func (g *agentSpec) check() error {
-	switch {
-	case g.Name == fromOutside || g.Name == fromUs:
-		return usagef("the agent name %s is reserved for the from of tasks; choose another", clip(g.Name))
-	case strings.TrimSpace(g.Command) == "" || g.Directory == "":
-		return usagef("the agent %s needs a command and a directory", clip(g.Name))
-	case strings.Contains(g.Command+g.Directory+g.Window, "\x00"):
-		return usagef("the agent %s has a NUL character in its command, directory or window", clip(g.Name))
-	case len(g.Command) > 100_000:
-		return usagef("command is over the limit of 100,000 bytes")
-	case g.Level < 0 || g.Level >= maxLevel:
-		return fmt.Errorf("agents that create agents stop at %d levels, which is the limit; give the work to an existing agent", maxLevel)
+// identity returns the agent that this process works for, if any.
+func (ts teams) identity() (team, name string) {
+	if team, name, ok := strings.Cut(ts.opts.agent, "/"); ok {
+		return team, name
 	}
-	return cmp.Or(checkNamed("agent name", g.Name), checkTmuxName(g.Window))
+	teamDir, name := filepath.Split(os.Getenv(agentEnv))
+	if dir, _ := ts.dir(); name != "" && dir == filepath.Dir(filepath.Clean(teamDir)) {
+		return filepath.Base(teamDir), name
+	}
+	return "", ""
 }
 
-func checkAgents(agents []*agentRecord) error {
-	names := map[string]bool{}
-	for _, g := range agents {
-		if g == nil {
-			return errors.New("an agent is null")
-		}
-		if err := g.check(); err != nil {
-			return err
-		}
-		known := slices.Contains([]string{agentStarting, agentIdle, agentBusy, agentBlocked, agentDead}, g.Status)
-		if !known || g.Run != "" && !isName(g.Run) || names[g.Name] {
-			return fmt.Errorf("the agent %s comes twice, or has an unknown status or run", g.Name)
-		}
-		names[g.Name] = true
+// open is the only way to a team, so the scope is enforced here.
+func (ts teams) open(name string) (*store, error) {
+	own, self := ts.identity()
+	if own != "" && name != "" && name != own {
+		return nil, fmt.Errorf("you are the agent %s of the team %s, and can work in no other; leave team out", self, own)
 	}
-	return nil
-}
-
-// member returns the agent with that name, or nil.
-func (t *team) member(name string) *agentRecord {
-	if at := slices.IndexFunc(t.agents, func(g *agentRecord) bool { return g.Name == name }); at >= 0 {
-		return t.agents[at]
+	if name = cmp.Or(name, own); name == "" {
+		name = ts.defaultTeam()
 	}
-	return nil
-}
-
-// agent is member for a name that a caller gave.
-func (t *team) agent(name string) (*agentRecord, error) {
-	if g := t.member(name); g != nil {
-		return g, nil
-	}
-	if len(t.agents) == 0 {
-		return nil, fmt.Errorf("the agent %s was not found: the team %s has none; create-agent makes one, and list-agents shows other teams", clip(name), t.name)
-	}
-	return nil, fmt.Errorf("the agent %s was not found; the team %s has %s", clip(name), t.name, someOf(namesOf(t.agents)))
-}
-
-func namesOf(agents []*agentRecord) (names []string) {
-	for _, g := range agents {
-		names = append(names, g.Name)
-	}
-	return names
-}
-
-// liveAgents returns those that are alive and pass a test.
-func (t *team) liveAgents(ok func(*agentRecord) bool) []*agentRecord {
-	return slices.DeleteFunc(slices.Clone(t.agents), func(g *agentRecord) bool { return !g.live() || !ok(g) })
-}
-
-func everyAgent(*agentRecord) bool { return true }
-
-// enrol adds an agent that is about to start, in place of a dead one of that name.
-func (t *team) enrol(spec agentSpec, socket string) (*agentRecord, error) {
-	if creator := t.member(t.self); creator != nil {
-		spec.Level = max(spec.Level, creator.Level+1)
-	}
-	g := t.member(spec.Name)
-	switch err := spec.check(); {
-	case err != nil:
+	dir, err := ts.dir()
+	if err := cmp.Or(checkNamed("team name", name), err); err != nil {
 		return nil, err
-	case g != nil && g.live():
-		return nil, fmt.Errorf("the agent %s already exists in the team %s; use it, choose another name, or kill-agent it first", g.Name, t.name)
-	case len(t.liveAgents(everyAgent)) >= maxAgents:
-		return nil, fmt.Errorf("the team %s would have over %d agents, which is the limit; kill-agent one first", t.name, maxAgents)
-	case g == nil:
-		g = new(agentRecord)
-		t.agents = append(t.agents, g)
 	}
-	*g = agentRecord{agentSpec: spec, condition: condition{Status: agentStarting}, Run: randomID(16), Socket: socket}
-	t.agentsChanged = true
-	return g, nil
+	if own == "" && !ts.seesTeam(name) {
+		return nil, fmt.Errorf("the team %s is outside the scope, which is %s; give one of those as team", name, someOf(ts.opts.scope))
+	}
+	return &store{name: name, dir: filepath.Join(dir, name), self: self, readOnly: ts.opts.readOnly}, nil
 }
 
-// setCondition records a live agent's status.
-func (t *team) setCondition(g *agentRecord, now condition) {
-	if g.condition == now {
+func (ts teams) seesTeam(name string) bool {
+	if ts.tmux.inScope("", name) {
+		return true
+	}
+	sessions, _ := ts.tmux.sessions() // the scope may give its ID
+	return slices.ContainsFunc(sessions, func(s session) bool { return s.Name == name })
+}
+
+// defaultTeam is the project's, unless the scope hides that and names another.
+func (ts teams) defaultTeam() string {
+	name := projectTeam()
+	if at := slices.IndexFunc(ts.opts.scope, isName); at >= 0 && !ts.seesTeam(name) {
+		return ts.opts.scope[at]
+	}
+	return name
+}
+
+// projectTeam names a team after the git root, or else the working directory.
+func projectTeam() string {
+	root, _ := projectDir()
+	base := strings.Join(strings.FieldsFunc(head(filepath.Base(root), 40), notInName), "-")
+	sum := sha256.Sum256([]byte(root)) // two projects may share a name
+	return fmt.Sprintf("%s-%x", cmp.Or(strings.TrimLeft(base, "-"), "team"), sum[:3])
+}
+
+// names lists the teams that can be seen.
+func (ts teams) names() (names []string, err error) {
+	if own, _ := ts.identity(); own != "" {
+		return []string{own}, nil
+	}
+	dir, err := ts.dir()
+	if err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("cannot read the state: %w; check --state", err)
+	}
+	for _, e := range entries {
+		if !e.Type().IsRegular() && isName(e.Name()) && ts.seesTeam(e.Name()) {
+			names = append(names, e.Name())
+		}
+	}
+	return names, nil
+}
+
+// A runnerPane is a pane that was started to hold a runner.
+type runnerPane struct {
+	id, command            string
+	sessionID, sessionName string
+	dead                   bool
+}
+
+func (p *runnerPane) fields() []field {
+	return []field{{"pane_id", &p.id}, {"pane_start_command", &p.command}, {"session_id", &p.sessionID}, {"session_name", &p.sessionName}, {"pane_dead", &p.dead}}
+}
+
+// runnerPanes finds agents' panes by the run in their start commands. No pane ID
+// is stored, so none can be taken for that of a later tmux server.
+func (ts teams) runnerPanes() (map[string]runnerPane, error) {
+	all, err := list[runnerPane](ts.tmux, "list-panes", "-a")
+	if errors.Is(err, errLostServer) {
+		err = nil
+	}
+	byRun := map[string]runnerPane{}
+	for _, p := range all {
+		if _, rest, ok := strings.Cut(p.command, " agent-process run "); ok && ts.tmux.inScope(p.sessionID, p.sessionName) {
+			run, _, _ := strings.Cut(rest, " ")
+			byRun[run] = p
+		}
+	}
+	return byRun, err
+}
+
+// roster describes a team's agents, or those named.
+func (ts teams) roster(ctx context.Context, s *store, names ...string) (agents []agent, err error) {
+	// A runner whose pane has just closed takes a moment to say so.
+	_, err = poll(ctx, time.Second, func() (settled bool, err error) {
+		var records []*agentRecord
+		err = s.view(ctx, func(t *team) error {
+			records = slices.DeleteFunc(slices.Clone(t.agents), func(g *agentRecord) bool { return names != nil && !slices.Contains(names, g.Name) })
+			agents = t.describe(records...)
+			return nil
+		})
+		if err != nil || len(records) == 0 {
+			return true, err
+		}
+		panes, err := ts.runnerPanes()
+		settled = true
+		for i, g := range records {
+			p, ok := panes[g.Run]
+			agents[i].PaneID = p.id
+			if (!ok || p.dead) && g.live() && g.Status != agentStarting && g.Socket == strings.Join(ts.tmux.socket, " ") {
+				settled = false
+			}
+		}
+		return settled, err
+	})
+	return agents, err
+}
+
+// describe is roster without the panes.
+func (t *team) describe(records ...*agentRecord) []agent {
+	pending, busy := map[string]int{}, map[string]bool{}
+	for _, k := range t.queue() {
+		pending[k.Agent]++
+	}
+	for _, k := range t.inProgress() {
+		busy[k.Agent] = true
+	}
+	agents := []agent{}
+	for _, g := range records {
+		shown := agent{Name: g.Name, Team: t.name, Role: g.Role, Metadata: g.Metadata, Status: g.Status, Detail: g.Detail,
+			Topics: append([]string{}, g.Topics...), Pending: pending[g.Name]}
+		if g.Metadata == nil {
+			shown.Metadata = map[string]string{}
+		}
+		if g.Status == agentIdle && busy[g.Name] {
+			shown.Status = agentBusy
+		}
+		agents = append(agents, shown)
+	}
+	return agents
+}
+
+// A commandWords is an agent's command, taken apart as far as we need.
+type commandWords struct {
+	words  []string // the program and its arguments
+	simple bool     // it is one command, which can replace its shell
+}
+
+var assignment = lazyRegexp(`^\w+=`)
+
+func splitCommand(command string) commandWords {
+	commands := simpleCommands(command, posix)
+	if len(commands) == 0 {
+		return commandWords{}
+	}
+	words := commands[len(commands)-1]
+	for len(words) > 1 && (words[0] == "env" || words[0] == "exec" || assignment().MatchString(words[0])) {
+		words = words[1:]
+	}
+	return commandWords{words, len(commands) == 1 && commands[0][0] != "exec" && !strings.ContainsAny(strings.TrimSpace(command)[:1], "({$`#")}
+}
+
+// checkStart finds what would keep an agent from starting.
+func (g *agentSpec) checkStart() error {
+	_, badDirectory := directory(g.Directory)
+	if _, err := compile("ready", g.Ready); err != nil || badDirectory != nil {
+		return cmp.Or(err, badDirectory)
+	}
+	c := splitCommand(g.Command)
+	if c.simple && !strings.ContainsAny(c.words[0], "$`~*?") && !strings.HasPrefix(c.words[0], "-") && !strings.Contains(g.Command, "PATH=") {
+		path := c.words[0]
+		if strings.Contains(path, "/") && !filepath.IsAbs(path) {
+			path = filepath.Join(g.Directory, path)
+		}
+		if _, err := exec.LookPath(path); err != nil && !errors.Is(err, exec.ErrDot) {
+			return fmt.Errorf("the program %s was not found, or cannot be run; install it, or give its full path in command", clip(c.words[0]))
+		}
+	}
+	if g.isClaude() {
+		return checkClaudeFlags(c.words)
+	}
+	if g.Ready == "" {
+		return usagef("a command other than claude needs ready, a pattern for its prompt, such as '>>> $'")
+	}
+	return nil
+}
+
+// start starts those that choose returns, and waits until none is still starting.
+func (ts teams) start(ctx context.Context, s *store, choose func(*team) ([]agentSpec, error)) error {
+	var started []agentRecord
+	var oldRuns []string
+	holds := map[string]*os.File{} // each run counts as alive from before its runner is
+	defer func() {
+		for _, f := range holds {
+			f.Close()
+		}
+	}()
+	err := s.update(ctx, func(t *team) error {
+		specs, err := choose(t)
+		started = nil
+		for i := 0; err == nil && i < len(specs); i++ {
+			if old := t.member(specs[i].Name); old != nil {
+				oldRuns = append(oldRuns, old.Run)
+			}
+			var g *agentRecord
+			if g, err = t.enrol(specs[i], strings.Join(ts.tmux.socket, " ")); err == nil {
+				started = append(started, *g)
+			}
+		}
+		for i := 0; err == nil && t.held && i < len(started); i++ {
+			holds[started[i].Run], err = s.holdRun(started[i].Run)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, g := range started {
+		if problem := ts.startRunner(s, g); problem != nil {
+			err = cmp.Or(err, s.update(context.Background(), func(t *team) error {
+				if now := t.member(g.Name); now != nil && now.Run == g.Run && now.live() {
+					t.bury(now, "it could not start: "+problem.Error())
+				}
+				return nil
+			}))
+		}
+		holds[g.Run].Close()
+	}
+	ts.clearAway(oldRuns)
+	if err != nil {
+		return err
+	}
+	_, err = s.watch(ctx, 2*startPatience, func(t *team) (bool, error) {
+		return !slices.ContainsFunc(started, func(g agentRecord) bool {
+			now := t.member(g.Name)
+			return now != nil && now.Status == agentStarting
+		}), nil
+	})
+	return err
+}
+
+// clearAway kills the dead panes of runs that are over. A runner outlasts its
+// agent by a moment, and one that stays is that of a copy of this state.
+func (ts teams) clearAway(runs []string) {
+	if len(runs) == 0 {
 		return
 	}
-	if now.Status == agentBlocked && g.Status != agentBlocked {
-		t.tellSupervisors(g, t.current(g.Name), "is blocked, and needs a person in its pane: "+now.Detail)
-	}
-	g.condition, t.agentsChanged = now, true
+	poll(context.Background(), 3*time.Second, func() (done bool, err error) {
+		panes, err := ts.runnerPanes()
+		runs = slices.DeleteFunc(runs, func(run string) bool {
+			p, ok := panes[run]
+			if p.dead {
+				ts.tmux.run(cmd{"kill-pane", "-t", p.id})
+			}
+			return !ok || p.dead
+		})
+		return len(runs) == 0, err
+	})
 }
 
-// bury records an agent's death, which fails the task that it was running.
-func (t *team) bury(g *agentRecord, why string) {
-	g.condition, g.WaitingFor, t.agentsChanged = condition{agentDead, why}, nil, true
-	k := t.current(g.Name)
-	if k != nil {
-		t.finish(k, ending{status: taskFailed, problem: "its agent died: " + why})
+// startRunner returns once the agent's runner holds its run.
+func (ts teams) startRunner(s *store, g agentRecord) error {
+	if err := g.checkStart(); err != nil {
+		return err
 	}
-	t.tellSupervisors(g, k, "died, and is dead until load-state restarts it: "+why)
-	t.endedRuns = append(t.endedRuns, g.Run)
+	opts := *ts.opts
+	opts.state = filepath.Dir(filepath.Dir(s.dir))
+	self, err := lastingExecutable(opts.state)
+	if err != nil {
+		return err
+	}
+	dir, err := ts.tmux.dir.path()
+	if err != nil {
+		return err
+	}
+	// A pane has the tmux server's environment, not ours. Secrets must be in no
+	// argument and not in the state, so they go by a file that the runner removes.
+	handover := filepath.Join(dir, g.Run)
+	defer os.Remove(handover)
+	if err := os.WriteFile(handover, []byte(strings.Join(claudeEnv(), "\x00")), 0o600); err != nil {
+		return err
+	}
+	argv := slices.Concat([]string{self}, opts.args(), []string{"--as-agent", s.name + "/" + g.Name, "agent-process", "run", g.Run, handover})
+	p, err := ts.spawnAgent(s.name, g, argv)
+	if err != nil {
+		return err
+	}
+	taken, _ := poll(context.Background(), startPatience, func() (bool, error) {
+		_, err := os.Stat(handover)
+		return err != nil || !alive(p.pid), nil
+	})
+	if !taken {
+		return errors.New("its runner did not start in time")
+	}
+	return nil
 }
 
-// dismiss kills an agent, which its runner will see, or takes one that has been killed off the team.
-func (t *team) dismiss(g *agentRecord) {
-	for _, k := range append(t.inProgress(), t.queue()...) {
-		if k.Agent == g.Name {
-			t.cancel(t.task(k.ID), "its agent was killed")
+// spawnAgent puts an agent in a new window, or beside those in the window that it names.
+func (ts teams) spawnAgent(session string, g agentRecord, argv []string) (pane, error) {
+	if g.Window != "" {
+		panes, _ := ts.tmux.panes("-s", "-t", "="+session+":")
+		if at := slices.IndexFunc(panes, func(p pane) bool { return storedAs(p.windowName, g.Window) }); at >= 0 {
+			roomiest := slices.MaxFunc(slices.DeleteFunc(slices.Clone(panes), func(p pane) bool { return p.WindowID != panes[at].WindowID }),
+				func(a, b pane) int { return a.Width*a.Height - b.Width*b.Height })
+			side := map[bool]string{true: "-h", false: "-v"}[roomiest.Width > 3*roomiest.Height]
+			defer ts.tmux.keepZoom(roomiest)
+			if p, err := ts.tmux.spawn(cmd{"split-window", "-t", roomiest.ID, side}, g.Directory, argv...); err == nil {
+				return p, nil
+			}
 		}
 	}
-	switch t.agentsChanged = true; {
-	case g.live():
-		t.bury(g, whenKilled)
-	case g.Detail == whenKilled:
-		t.agents = slices.DeleteFunc(t.agents, func(other *agentRecord) bool { return other == g })
-	default:
-		g.Detail = whenKilled
-	}
+	return ts.tmux.spawnIn(session, cmp.Or(g.Window, g.Name), g.Directory, argv...)
 }
 
-// noticeDeaths buries the agents whose runners could not say that they were ending.
-func (t *team) noticeDeaths() {
-	gone := t.liveAgents(func(g *agentRecord) bool { return !t.running(g.Run) })
-	for _, g := range gone {
-		g.Status = agentDead // so that none is told of another
+// lastingExecutable returns this program's path. go run removes what it built, so
+// that is first copied into the state.
+func lastingExecutable(state string) (string, error) {
+	path, lasts, err := executable()
+	if err != nil || lasts {
+		return path, err
 	}
-	for _, g := range gone {
-		t.bury(g, "its runner is gone: it was killed, or tmux or the machine went down")
+	program, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
 	}
-}
-
-// tellSupervisors queues a notice of what has happened to g, in the course of a task if any.
-func (t *team) tellSupervisors(g *agentRecord, during *taskRecord, what string) {
-	text := "The agent " + g.Name + " " + clipTo(what, 1500)
-	if during != nil {
-		text += "\nThat concerns the task " + during.ID + "."
+	sum := sha256.Sum256(program)
+	kept := filepath.Join(state, "bin", fmt.Sprintf("tmux-mcp-%x", sum[:6]))
+	if _, err := os.Stat(kept); err == nil {
+		return kept, nil
 	}
-	for _, s := range t.liveAgents(func(s *agentRecord) bool {
-		return s.Supervisor && s != g && !t.silent && !(g.Detail == whenKilled && s.Name == t.self)
-	}) {
-		notice := &taskRecord{task: task{Agent: s.Name, From: fromUs, Prompt: text}}
-		if during != nil && !g.live() { // a death cannot repeat by itself, so no cap holds it back
-			notice.Root = during.root()
-		}
-		if during == nil || t.charge(during.root(), notice) == nil || !g.live() {
-			t.enqueue(notice)
-		}
+	temp := kept + "." + randomID(8)
+	defer os.Remove(temp)
+	if err := cmp.Or(os.MkdirAll(filepath.Dir(kept), 0o700), os.WriteFile(temp, program, 0o700), syncPath(temp)); err != nil {
+		return "", err
 	}
+	return kept, os.Rename(temp, kept)
 }

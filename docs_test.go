@@ -61,7 +61,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 }
 
 // layers are those of docs/architecture.md, from the bottom, as the prefixes of their files.
-var layers = []string{"jsonrpc tty text paths errors options turns waits", "tmux", "tracker", "agent", "tools", "mcp cli tui register", "main"}
+var layers = []string{"jsonrpc tty text paths errors options wait transcript", "tmux", "shell prompt tracker", "team worktree driver agent", "tools", "mcp cli tui register", "main"}
 
 func TestCallsGoDownward(t *testing.T) {
 	t.Parallel()

@@ -1,10 +1,16 @@
 package main
 
 import (
+	"bytes"
 	"crypto/rand"
+	"errors"
 	"fmt"
+	"regexp"
+	"regexp/syntax"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 )
@@ -107,3 +113,137 @@ func squeeze(code string) string {
 
 // fill replaces placeholders, given in pairs with their values, in one pass.
 func fill(code string, pairs ...string) string { return strings.NewReplacer(pairs...).Replace(code) }
+
+// lazyRegexp compiles on first use, to keep start-up short.
+func lazyRegexp(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
+// compile reads the pattern in the argument called name. An empty one is nil.
+func compile(name, pattern string) (*regexp.Regexp, error) {
+	if pattern == "" {
+		return nil, nil
+	}
+	if len(pattern) > 10_000 {
+		return nil, usagef("%s is over the limit of 10,000 bytes for a pattern", name)
+	}
+	re, err := regexp.Compile(pattern)
+	if bad := new(syntax.Error); errors.As(err, &bad) {
+		return nil, usagef(`%s is not a Go regular expression: %s in %s. Put \ before any of \.+*?()|[]{}^$ that is meant as text; there is no lookaround`,
+			name, bad.Code, clip(bad.Expr))
+	}
+	return re, err
+}
+
+// matcher returns re.MatchString, made quick for many lines. Go's engine is slow
+// on patterns like (?i)error|panic, so lines that lack their words never reach it.
+func matcher(re *regexp.Regexp) func(string) bool {
+	tree, _ := syntax.Parse(re.String(), syntax.Perl)
+	words := neededWords(tree)
+	if words == nil {
+		return re.MatchString
+	}
+	var lower []byte
+	return func(text string) bool {
+		lower = append(lower[:0], text...)
+		for i, c := range lower {
+			if c >= utf8.RuneSelf { // case is more than ASCII here
+				return re.MatchString(text)
+			} else if 'A' <= c && c <= 'Z' {
+				lower[i] = c + 'a' - 'A'
+			}
+		}
+		return slices.ContainsFunc(words, func(w []byte) bool { return bytes.Contains(lower, w) }) && re.MatchString(text)
+	}
+}
+
+// neededWords returns lower-case texts of which every match holds one, or nil.
+func neededWords(re *syntax.Regexp) (words [][]byte) {
+	shortest := func(words [][]byte) int {
+		if words == nil {
+			return 0
+		}
+		return len(slices.MinFunc(words, func(a, b []byte) int { return len(a) - len(b) }))
+	}
+	switch re.Op {
+	case syntax.OpLiteral:
+		return [][]byte{[]byte(strings.ToLower(string(re.Rune)))}
+	case syntax.OpCapture, syntax.OpPlus:
+		return neededWords(re.Sub[0])
+	case syntax.OpConcat:
+		for _, part := range re.Sub {
+			if its := neededWords(part); shortest(its) > shortest(words) {
+				words = its
+			}
+		}
+	case syntax.OpAlternate:
+		for _, choice := range re.Sub {
+			its := neededWords(choice)
+			if its == nil {
+				return nil
+			}
+			words = append(words, its...)
+		}
+	}
+	return words
+}
+
+// around shortens a long line to the part around its first match.
+func around(text string, re *regexp.Regexp) string {
+	const size = 1000
+	if len(text) <= size {
+		return text
+	}
+	var before string
+	if m := re.FindStringIndex(text); m != nil && m[0] > size/2 {
+		before, text = "…"+tail(text[:m[0]], size/2), text[m[0]:]
+	}
+	if kept := head(text, size-len(before)); kept != text {
+		text = kept + "…"
+	}
+	return before + text
+}
+
+// textWidth returns how many cells of a terminal text takes.
+func textWidth(text string) (cells int) {
+	for _, r := range text {
+		cells += runeWidth(r)
+	}
+	return cells
+}
+
+func runeWidth(r rune) int {
+	switch {
+	case r < 0x300:
+		return 1
+	case unicode.In(r, unicode.Mn, unicode.Me, unicode.Cf) || 0x1160 <= r && r <= 0x11ff:
+		return 0
+	case unicode.Is(wide, r):
+		return 2
+	}
+	return 1
+}
+
+// wide is Unicode's East Asian Wide and Fullwidth, which include emoji.
+var wide = &unicode.RangeTable{
+	R16: []unicode.Range16{
+		{0x1100, 0x115f, 1}, {0x231a, 0x231b, 1}, {0x2329, 0x232a, 1}, {0x23e9, 0x23ec, 1}, {0x23f0, 0x23f0, 1},
+		{0x23f3, 0x23f3, 1}, {0x25fd, 0x25fe, 1}, {0x2614, 0x2615, 1}, {0x2648, 0x2653, 1}, {0x267f, 0x267f, 1},
+		{0x2693, 0x2693, 1}, {0x26a1, 0x26a1, 1}, {0x26aa, 0x26ab, 1}, {0x26bd, 0x26be, 1}, {0x26c4, 0x26c5, 1},
+		{0x26ce, 0x26ce, 1}, {0x26d4, 0x26d4, 1}, {0x26ea, 0x26ea, 1}, {0x26f2, 0x26f3, 1}, {0x26f5, 0x26f5, 1},
+		{0x26fa, 0x26fa, 1}, {0x26fd, 0x26fd, 1}, {0x2705, 0x2705, 1}, {0x270a, 0x270b, 1}, {0x2728, 0x2728, 1},
+		{0x274c, 0x274c, 1}, {0x274e, 0x274e, 1}, {0x2753, 0x2755, 1}, {0x2757, 0x2757, 1}, {0x2795, 0x2797, 1},
+		{0x27b0, 0x27b0, 1}, {0x27bf, 0x27bf, 1}, {0x2b1b, 0x2b1c, 1}, {0x2b50, 0x2b50, 1}, {0x2b55, 0x2b55, 1},
+		{0x2e80, 0x303e, 1}, {0x3041, 0x3247, 1}, {0x3250, 0x4dbf, 1}, {0x4e00, 0xa4c6, 1}, {0xa960, 0xa97c, 1},
+		{0xac00, 0xd7a3, 1}, {0xf900, 0xfad9, 1}, {0xfe10, 0xfe6b, 1}, {0xff01, 0xff60, 1}, {0xffe0, 0xffe6, 1},
+	},
+	R32: []unicode.Range32{
+		{0x16fe0, 0x1b2fb, 1}, {0x1f004, 0x1f004, 1}, {0x1f0cf, 0x1f0cf, 1}, {0x1f18e, 0x1f18e, 1}, {0x1f191, 0x1f19a, 1},
+		{0x1f200, 0x1f320, 1}, {0x1f32d, 0x1f335, 1}, {0x1f337, 0x1f37c, 1}, {0x1f37e, 0x1f393, 1}, {0x1f3a0, 0x1f3ca, 1},
+		{0x1f3cf, 0x1f3d3, 1}, {0x1f3e0, 0x1f3f0, 1}, {0x1f3f4, 0x1f3f4, 1}, {0x1f3f8, 0x1f43e, 1}, {0x1f440, 0x1f440, 1},
+		{0x1f442, 0x1f4fc, 1}, {0x1f4ff, 0x1f53d, 1}, {0x1f54b, 0x1f54e, 1}, {0x1f550, 0x1f567, 1}, {0x1f57a, 0x1f57a, 1},
+		{0x1f595, 0x1f596, 1}, {0x1f5a4, 0x1f5a4, 1}, {0x1f5fb, 0x1f64f, 1}, {0x1f680, 0x1f6c5, 1}, {0x1f6cc, 0x1f6cc, 1},
+		{0x1f6d0, 0x1f6d2, 1}, {0x1f6d5, 0x1f6df, 1}, {0x1f6eb, 0x1f6ec, 1}, {0x1f6f4, 0x1f6fc, 1}, {0x1f7e0, 0x1f7f0, 1},
+		{0x1f90c, 0x1f93a, 1}, {0x1f93c, 0x1f945, 1}, {0x1f947, 0x1f9ff, 1}, {0x1fa70, 0x1faff, 1}, {0x20000, 0x3fffd, 1},
+	},
+}

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -228,4 +229,271 @@ func (t *tmux) attach(target string, readOnly bool) error {
 	}
 	t.close()
 	return syscall.Exec(c.Path, c.Args, c.Env)
+}
+
+// encode writes commands as one line of a tmux script.
+func encode(cmds ...cmd) string {
+	var b strings.Builder
+	for i, command := range cmds {
+		if i > 0 {
+			b.WriteString("; ")
+		}
+		for _, arg := range command {
+			b.WriteByte('"')
+			for _, c := range []byte(arg) {
+				if c < ' ' || c > '}' || c == '"' || c == '\\' || c == '$' {
+					b.Write([]byte{'\\', '0' + c>>6, '0' + c>>3&7, '0' + c&7})
+				} else {
+					b.WriteByte(c)
+				}
+			}
+			b.WriteString(`" `)
+		}
+	}
+	return b.String()
+}
+
+// literal protects text in an argument that tmux expands as a format.
+func literal(text string) string {
+	var b strings.Builder
+	for i := 0; i < len(text); {
+		hashes := len(text[i:]) - len(strings.TrimLeft(text[i:], "#"))
+		end := i + max(hashes, 1)
+		b.WriteString(text[i:end])
+		if hashes > 0 && !strings.HasPrefix(text[end:], "[") { // tmux leaves #[ and ##[ alone
+			b.WriteString(text[i:end])
+		}
+		i = end
+	}
+	return b.String()
+}
+
+// A field ties a tmux format to the *string, *int or *bool that receives it.
+type field struct {
+	format string
+	into   any
+}
+
+// fielded is a pointer to a record that tmux can fill.
+type fielded[T any] interface {
+	*T
+	fields() []field
+}
+
+// separator ends each field. It is random, since names and paths can hold any byte.
+func (t *tmux) separator() string { return t.mark[:7] }
+
+// format returns a tmux format for fields, which scan reads back.
+func (t *tmux) format(fields []field) string {
+	var b strings.Builder
+	separator := t.separator()
+	b.WriteString(separator + "<")
+	for _, f := range fields {
+		b.WriteString("#{" + f.format + "}" + separator)
+	}
+	return b.String()
+}
+
+// scan reads every record in out.
+func scan[T any, P fielded[T]](t *tmux, out string) []T {
+	if t.version.Load() == 304 { // this release alone prints $name as \$name
+		out = strings.ReplaceAll(out, `\$`, `$`)
+	}
+	separator := t.separator()
+	rows := strings.Split(out, "\n"+separator+"<")
+	records := make([]T, 0, len(rows))
+	for i, row := range rows {
+		row, found := strings.CutPrefix(row, separator+"<")
+		if i == 0 && !found {
+			continue
+		}
+		var r T
+		for _, f := range P(&r).fields() {
+			var value string
+			value, row, _ = strings.Cut(row, separator)
+			switch into := f.into.(type) {
+			case *string:
+				*into = value
+			case *int:
+				*into, _ = strconv.Atoi(value)
+			case *bool:
+				*into = value != "" && value != "0"
+			}
+		}
+		records = append(records, r)
+	}
+	return records
+}
+
+type session struct {
+	ID         string   `json:"id"`
+	Name       string   `json:"name"`
+	Attached   bool     `json:"attached"`
+	Windows    int      `json:"windows"`
+	PaneID     string   `json:"paneId,omitzero"`
+	WindowList []window `json:"windowList,omitzero"`
+
+	activity int
+}
+
+func (s *session) fields() []field {
+	return []field{
+		{"session_id", &s.ID}, {"session_name", &s.Name}, {"session_attached", &s.Attached},
+		{"session_windows", &s.Windows}, {"session_activity", &s.activity},
+	}
+}
+
+type window struct {
+	ID        string `json:"id"`
+	Name      string `json:"name"`
+	Active    bool   `json:"active"`
+	SessionID string `json:"sessionId"`
+	Index     int    `json:"index"`
+	Panes     int    `json:"panes"`
+	PaneID    string `json:"paneId,omitzero"`
+	PaneList  []pane `json:"paneList,omitzero"`
+}
+
+func (w *window) fields() []field {
+	return []field{
+		{"window_id", &w.ID}, {"window_name", &w.Name}, {"window_active", &w.Active},
+		{"session_id", &w.SessionID}, {"window_index", &w.Index}, {"window_panes", &w.Panes},
+	}
+}
+
+type pane struct {
+	ID        string `json:"id"`
+	WindowID  string `json:"windowId"`
+	Active    bool   `json:"active"`
+	Title     string `json:"title"`
+	Target    string `json:"target"`
+	Command   string `json:"command"`
+	Directory string `json:"directory"`
+	Width     int    `json:"width"`
+	Height    int    `json:"height"`
+	Dead      bool   `json:"dead,omitzero"`
+	ExitCode  *int   `json:"exitCode,omitzero"`
+	Self      bool   `json:"self,omitzero"`
+
+	sessionID, sessionName string
+	windowName, flags      string
+	windowIndex, index     string
+	pid                    int
+	tty, death             string
+}
+
+// deathFormat is empty while a pane lives, then "STATUS/SIGNAL/" with one of the two.
+const deathFormat = "?pane_dead,#{pane_dead_status}/#{pane_dead_signal}/,"
+
+func (p *pane) fields() []field {
+	return []field{
+		{"pane_id", &p.ID}, {"window_id", &p.WindowID}, {"pane_active", &p.Active}, {"pane_title", &p.Title},
+		{"pane_current_command", &p.Command}, {"pane_current_path", &p.Directory},
+		{"pane_width", &p.Width}, {"pane_height", &p.Height}, {deathFormat, &p.death},
+		{"session_id", &p.sessionID}, {"session_name", &p.sessionName},
+		{"window_name", &p.windowName}, {"window_flags", &p.flags}, {"window_index", &p.windowIndex},
+		{"pane_index", &p.index}, {"pane_pid", &p.pid}, {"pane_tty", &p.tty},
+	}
+}
+
+func (p *pane) inActiveWindow() bool { return strings.Contains(p.flags, "*") }
+func (p *pane) inZoomedWindow() bool { return strings.Contains(p.flags, "Z") }
+
+// exitCode reads a value of deathFormat.
+func exitCode(death string) *int {
+	status, signal, _ := strings.Cut(death, "/")
+	if n, err := strconv.Atoi(status); err == nil {
+		return &n
+	}
+	if n, err := strconv.Atoi(strings.TrimSuffix(signal, "/")); err == nil {
+		n += 128
+		return &n
+	}
+	return nil
+}
+
+// spawn runs create, a tmux command that makes a pane, and returns that pane. It
+// runs argv in dir, or with no argv a shell.
+func (t *tmux) spawn(create cmd, dir string, argv ...string) (pane, error) {
+	where := cmd{"-c", literal(dir)}
+	create = append(append(create, "-d", "-P", "-F", t.format(new(pane).fields())), where...)
+	if create[0] == "new-session" && os.Getenv("SSH_AUTH_SOCK")+os.Getenv("DISPLAY") == "" {
+		create = append(create, "-E") // or tmux would take from the session what our thin environment lacks
+	}
+	if argv != nil {
+		// The pane must be told to remain before its command can end, so something else holds it until then.
+		create = append(create, "--", "sleep", "10")
+	}
+	cmds := []cmd{create}
+	if create[0] == "new-session" { // with no target, these mean the newest session
+		cmds = append(cmds, cmd{"if-shell", "-F", "#{m/r:^(1|on|keep),#{destroy-unattached}}", "set-option destroy-unattached off"})
+	}
+	out, err := t.create(cmds...)
+	if err != nil {
+		return pane{}, err
+	}
+	made := scan[pane](t, out[0])
+	if len(made) == 0 {
+		return pane{}, errLostServer
+	}
+	p := made[0]
+	if argv == nil {
+		return p, nil
+	}
+	return t.respawn(p, slices.Concat(where, cmd{"--"}, argv), cmd{"set-option", "-p", "-t", p.ID, "remain-on-exit", "on"})
+}
+
+// respawn runs first, then respawn-pane with args, on a pane that we have just made.
+func (t *tmux) respawn(p pane, args cmd, first ...cmd) (pane, error) {
+	out, err := t.run(append(first, append(cmd{"respawn-pane", "-k", "-t", p.ID}, args...),
+		cmd{"display-message", "-p", "-t", p.ID, "#{pane_pid} #{pane_tty}"})...)
+	if err != nil {
+		t.run(cmd{"kill-pane", "-t", p.ID})
+		return p, err
+	}
+	fmt.Sscan(out[len(out)-1], &p.pid, &p.tty)
+	return p, nil
+}
+
+// spawnIn is spawn in a new window of the session with that exact name, which it
+// makes if need be. Other processes may be making or closing it too.
+func (t *tmux) spawnIn(session, window, dir string, argv ...string) (p pane, err error) {
+	for range 10 {
+		p, err = t.spawn(cmd{"new-session", "-s", literal(session), "-n", literal(window), "-x", "200", "-y", "50"}, dir, argv...)
+		if err == nil || !strings.Contains(err.Error(), "duplicate session") {
+			break
+		}
+		p, err = t.spawn(cmd{"new-window", "-t", "=" + session + ":", "-n", literal(window)}, dir, argv...)
+		if !errors.As(err, new(notFound)) && !errors.Is(err, errNoServer) {
+			break
+		}
+	}
+	return p, err
+}
+
+// checkTmuxName refuses a name that would clog the status line.
+func checkTmuxName(name string) error {
+	if len(name) > 1000 {
+		return usagef("name is over the limit of 1,000 bytes")
+	}
+	return nil
+}
+
+// keepZoom zooms again each window that was zoomed when its pane was resolved.
+// tmux unzooms for any change of layout, even one that fails.
+func (t *tmux) keepZoom(panes ...pane) {
+	for _, p := range panes {
+		if p.inZoomedWindow() {
+			t.run(setZoom(p.WindowID, true))
+		}
+	}
+}
+
+// setZoom exists because tmux can only toggle.
+func setZoom(id string, on bool) cmd {
+	differs := "#{window_zoomed_flag}"
+	if on {
+		differs = "#{?window_zoomed_flag,0,1}"
+	}
+	return cmd{"if-shell", "-F", "-t", id, differs, encode(cmd{"resize-pane", "-Z", "-t", id})}
 }

@@ -4,9 +4,43 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"sort"
+	"strings"
 	"time"
 )
+
+func agentTools() []*tool {
+	return group("agents",
+		define("create-agent", starts, inTeam(createAgent), "researcher --role research --instructions 'Cite your sources.'",
+			"Start a long-running agent, Claude Code by default, in a tmux window. Returns once it is idle, blocked or dead."),
+		define("list-agents", reads, listAgents, "",
+			"List agents with their status: starting, idle, busy, blocked or dead. With no team, those of every team."),
+		define("kill-agent", destroys, inTeam(killAgent), "researcher",
+			"Stop an agent and cancel its unfinished tasks. Its history stays. Killing it again takes it off the team."),
+		define("send-prompt", types, inTeam(sendPrompt), "researcher 'Summarise NOTES.md'",
+			"Give an agent a task and wait for its response. If it comes back unfinished, go on with wait-for-tasks."),
+		define("broadcast", types, inTeam(broadcast), "'Report your progress'",
+			"Give several agents the same task, side by side, and wait for their responses."),
+		define("add-task", types, inTeam(addTask), "'Fix the failing test' --skill coder --priority 1",
+			"Queue a task and return at once. With no agent, the first idle one that has the skill takes it."),
+		define("wait-for-tasks", reads, inTeam(waitForTasks), "--timeout 600",
+			"Wait for tasks to finish and return their responses. A blocked agent ends the wait."),
+		define("list-tasks", reads, inTeam(listTasks), "--agent coder --last 5",
+			"List the queue and the history, oldest first. One ID in ids gives that task whole."),
+		define("cancel-task", destroys, inTeam(cancelTask), "hq3k9x2f0a",
+			"Cancel a task. A running one is interrupted."),
+		define("subscribe", changes, inTeam(subscribe), "coder findings",
+			"Have an agent get each message published to a topic, as a task."),
+		define("publish", types, inTeam(publish), "findings 'The leak is in cache.go'",
+			"Queue a message for every subscriber of a topic but the sender."),
+		define("save-state", changes, inTeam(saveState), "team.json",
+			"Write a team, or one agent, with its tasks to a JSON file."),
+		define("load-state", starts, loadState, "team.json",
+			"Restart the agents in a saved file, or with no path the team's dead ones, with their conversations."),
+	)
+}
 
 type teamArg struct {
 	Team string `json:"team" help:"Default: this project's"`
@@ -247,4 +281,327 @@ func loadState(c *call, a loadStateArgs) (_ reply, err error) {
 	}
 	r.exit = failedIf(r.anyDead())
 	return c.fitAgents(r), nil
+}
+
+type promptArg struct {
+	Prompt string `json:"prompt" arg:"required"`
+}
+
+type taskTimeoutArg struct {
+	Timeout *float64 `json:"timeout" help:"Seconds. Default 50"`
+}
+
+// awaitTasks is the store's, with a reply made of it.
+func (c *call) awaitTasks(s *store, timeout taskTimeoutArg, by access, begin func(*team) ([]string, error)) (taskReply, error) {
+	tasks, timedOut, err := s.awaitTasks(c.ctx, c.limit(timeout.Timeout, 50), by, begin)
+	r := taskReply{tasks: tasks, responses: true}
+	if slices.ContainsFunc(tasks, func(k task) bool { return k.Status != taskCompleted }) {
+		if r.exit = exitFailure; timedOut {
+			r.exit = exitTimeout
+		}
+	}
+	return r, err
+}
+
+type sendPromptArgs struct {
+	agentArg
+	promptArg
+	Topic string `json:"topic" help:"A label for list-tasks"`
+	taskTimeoutArg
+	teamArg
+}
+
+func sendPrompt(c *call, s *store, a sendPromptArgs) (reply, error) {
+	r, err := c.awaitTasks(s, a.taskTimeoutArg, s.update, func(t *team) ([]string, error) {
+		return t.give(task{Prompt: a.Prompt, Topic: a.Topic}, a.Agent)
+	})
+	r.single = true
+	return c.fitTasks(r, replyCap, false), err
+}
+
+type broadcastArgs struct {
+	promptArg
+	Agents []string `json:"agents" help:"Default: all that are alive"`
+	taskTimeoutArg
+	teamArg
+}
+
+func broadcast(c *call, s *store, a broadcastArgs) (reply, error) {
+	r, err := c.awaitTasks(s, a.taskTimeoutArg, s.update, func(t *team) ([]string, error) {
+		names := a.Agents
+		if len(names) == 0 {
+			names = namesOf(t.liveAgents(t.canTask))
+		}
+		if len(names) == 0 {
+			return nil, fmt.Errorf("the team %s has no agent to broadcast to; create-agent makes one, and load-state restarts dead ones", t.name)
+		}
+		return t.give(task{Prompt: a.Prompt}, names...)
+	})
+	return c.fitTasks(r, replyCap, false), err
+}
+
+type addTaskArgs struct {
+	promptArg
+	Agent    string   `json:"agent"`
+	Skill    string   `json:"skill" help:"A role or a metadata value"`
+	Priority int      `json:"priority" help:"Highest first. Default 0"`
+	After    []string `json:"after" help:"Task IDs: wait for these and get their responses"`
+	teamArg
+}
+
+func addTask(c *call, s *store, a addTaskArgs) (reply, error) {
+	r := taskReply{single: true}
+	err := s.update(c.ctx, func(t *team) error {
+		k := &taskRecord{task: task{Prompt: a.Prompt, Agent: a.Agent, Priority: a.Priority}, Skill: a.Skill, After: a.After}
+		err := t.add(k)
+		r.tasks = t.explain(k)
+		return err
+	})
+	return c.fitTasks(r, replyCap, false), err
+}
+
+type waitTasksArgs struct {
+	IDs []string `json:"ids" help:"Default: all that are unfinished"`
+	taskTimeoutArg
+	teamArg
+}
+
+func waitForTasks(c *call, s *store, a waitTasksArgs) (reply, error) {
+	r, err := c.awaitTasks(s, a.taskTimeoutArg, s.view, func(t *team) (ids []string, _ error) {
+		tasks, err := t.tasks(a.IDs...)
+		if len(a.IDs) == 0 {
+			known := map[string]bool{}
+			tasks = slices.DeleteFunc(append(t.inProgress(), t.queue()...), func(k *taskRecord) bool { return t.needsCaller(k, false, known) })
+			slices.SortFunc(tasks, func(a, b *taskRecord) int { return compareIDs(a.ID, b.ID) })
+		}
+		for _, k := range tasks {
+			if k.Agent != t.self || k.Status != taskProcessing {
+				ids = append(ids, k.ID)
+			}
+		}
+		return ids, err
+	})
+	return c.fitTasks(r, replyCap, len(a.IDs) == 0), err
+}
+
+type listTasksArgs struct {
+	IDs    []string `json:"ids"`
+	Agent  string   `json:"agent"`
+	Status string   `json:"status" enum:"pending,processing,completed,failed,cancelled"`
+	Topic  string   `json:"topic"`
+	Last   int      `json:"last" range:"1,2147483647" help:"Only the newest N"`
+	teamArg
+}
+
+func listTasks(c *call, s *store, a listTasksArgs) (reply, error) {
+	size := replyCap
+	if a.Last > 0 {
+		size = longReplyCap
+	}
+	most := cmp.Or(a.Last, 1<<31-1)
+	if !c.whole && len(a.IDs) == 0 {
+		most = min(most, size/100) // more than a reply can hold, so the rest need not be read
+	}
+	by := s.view
+	if a.Agent+a.Status+a.Topic != "" || most > size/100 {
+		by = s.survey
+	}
+	var r taskReply
+	err := by(c.ctx, func(t *team) error {
+		ids := slices.Compact(slices.SortedFunc(slices.Values(a.IDs), compareIDs))
+		if _, err := t.tasks(ids...); err != nil {
+			return err
+		}
+		if len(ids) == 0 && (a.Status == taskPending || a.Status == taskProcessing) {
+			ids = t.ids(a.Status)
+		} else if len(ids) == 0 {
+			ids = t.ids(taskStages...)
+		}
+		is := func(wanted, value string) bool { return wanted == "" || wanted == value }
+		var found []*taskRecord
+		for i := len(ids) - 1; i >= 0 && len(found) < most; i-- {
+			if k := t.task(ids[i]); k != nil && is(a.Agent, k.Agent) && is(a.Status, k.Status) && is(a.Topic, k.Topic) {
+				found = append(found, k)
+			}
+		}
+		slices.Reverse(found)
+		r.tasks = t.explain(found...)
+		if _, err := t.agent(a.Agent); a.Agent != "" && found == nil { // one that has left may still have a history
+			return err
+		}
+		return nil
+	})
+	if len(a.IDs) == 1 {
+		r.responses, r.prompts = true, true
+		return r, err
+	}
+	return c.fitTasks(r, size, len(a.IDs) == 0), err
+}
+
+type cancelTaskArgs struct {
+	ID string `json:"id" arg:"required"`
+	teamArg
+}
+
+func cancelTask(c *call, s *store, a cancelTaskArgs) (reply, error) {
+	r := taskReply{single: true}
+	err := s.update(c.ctx, func(t *team) error {
+		tasks, err := t.tasks(a.ID)
+		if err == nil {
+			t.cancel(tasks[0], "cancelled by "+cmp.Or(t.self, fromOutside))
+			r.tasks = t.explain(tasks...)
+		}
+		return err
+	})
+	return c.fitTasks(r, replyCap, false), err
+}
+
+type publishArgs struct {
+	Topic   string `json:"topic" arg:"required"`
+	Message string `json:"message" arg:"required"`
+	teamArg
+}
+
+func publish(c *call, s *store, a publishArgs) (reply, error) {
+	var r taskReply
+	err := s.update(c.ctx, func(t *team) error {
+		var added []*taskRecord
+		var barred []string
+		for _, g := range t.agents {
+			if !slices.Contains(g.Topics, a.Topic) || g.Name == t.self || g.Detail == whenKilled {
+				continue
+			}
+			if !t.canTask(g) {
+				barred = append(barred, g.Name)
+				continue
+			}
+			added = append(added, &taskRecord{task: task{Agent: g.Name, Prompt: a.Message, Topic: a.Topic}})
+			if err := t.add(added[len(added)-1]); err != nil {
+				return err
+			}
+		}
+		if r.tasks = t.explain(added...); barred == nil {
+			return nil
+		}
+		missed := fmt.Errorf("it was not sent to %s: %w", someOf(barred), errOtherCommand)
+		if added == nil {
+			return missed
+		}
+		r.tasks[0].addNote(missed.Error())
+		return nil
+	})
+	return c.fitTasks(r, replyCap, false), err
+}
+
+// An agentReply is the reply of every tool that returns agents.
+type agentReply struct {
+	agents []agent
+	single bool // it is one record, not an array
+	exit   exitStatus
+}
+
+// A taskReply is the reply of every tool that returns tasks.
+type taskReply struct {
+	tasks     []task
+	single    bool
+	responses bool // a person is shown those, not a table,
+	prompts   bool // and the prompts too
+	exit      exitStatus
+}
+
+func oneOrAll[T any](records []T, single bool) []byte {
+	if single {
+		return compactJSON(records[0])
+	}
+	return compactJSON(records)
+}
+
+func (r agentReply) text() string                 { return string(oneOrAll(r.agents, r.single)) }
+func (r agentReply) MarshalJSON() ([]byte, error) { return oneOrAll(r.agents, r.single), nil }
+func (r agentReply) status() exitStatus           { return r.exit }
+
+func (r taskReply) text() string                 { return string(oneOrAll(r.tasks, r.single)) }
+func (r taskReply) MarshalJSON() ([]byte, error) { return oneOrAll(r.tasks, r.single), nil }
+func (r taskReply) status() exitStatus           { return r.exit }
+
+func (r agentReply) anyDead() bool {
+	return slices.ContainsFunc(r.agents, func(g agent) bool { return g.Status == agentDead })
+}
+
+// leastText is how much of each text a reply keeps, however many records it has.
+const leastText = 80
+
+// fitRecords cuts the texts in records to the greatest length at which their JSON
+// takes at most size bytes. cut returns a record with its texts cut to n.
+func fitRecords[T any](records []T, size int, cut func(record T, n int) T) []T {
+	cutAll := func(n int) []T {
+		shorter := make([]T, len(records))
+		for i, r := range records {
+			shorter[i] = cut(r, n)
+		}
+		return shorter
+	}
+	over := func(n int) bool { return len(compactJSON(cutAll(n))) > size }
+	if !over(size) {
+		return cutAll(size)
+	}
+	return cutAll(leastText + sort.Search(size-leastText, func(n int) bool { return over(leastText + n + 1) }))
+}
+
+// fitTasks caps a reply for an assistant. Tasks that it did not name may be left out, oldest first.
+func (c *call) fitTasks(r taskReply, size int, mayDrop bool) taskReply {
+	if c.whole {
+		return r
+	}
+	const dropped = "earlier tasks were left out: list-tasks finds them by agent, status, topic or ids, or with last"
+	size -= len(dropped) + len(`,"note":""`)
+	first := len(r.tasks)
+	for room := size - 1; first > 0; first-- {
+		if room -= len(compactJSON(r.tasks[first-1].cut(leastText))) + 1; room < 0 && mayDrop {
+			break
+		}
+	}
+	if r.tasks = fitRecords(r.tasks[first:], size, task.cut); first > 0 && len(r.tasks) > 0 {
+		r.tasks[0].addNote(dropped)
+	}
+	return r
+}
+
+// cut keeps about n bytes of a task's texts. The prompt goes first, since the caller knows what it asked.
+func (k task) cut(n int) task {
+	var lost []string
+	shorten := func(name string, text *string, room int) {
+		if kept := head(*text, room); len(*text) > len(kept)+leastText {
+			lost = append(lost, fmt.Sprintf("%d bytes of %s", len(*text)-len(kept), name))
+			*text = kept + "…"
+		}
+	}
+	shorten("prompt", &k.Prompt, max(leastText, n-len(k.Response)))
+	shorten("response", &k.Response, n)
+	shorten("error", &k.Error, n)
+	if lost != nil {
+		k.addNote(strings.Join(lost, ", ") + " left out: list-tasks with only this ID in ids gives it whole")
+	}
+	return k
+}
+
+// fitAgents caps a reply for an assistant.
+func (c *call) fitAgents(r agentReply) agentReply {
+	if c.whole {
+		return r
+	}
+	r.agents = fitRecords(r.agents, replyCap, func(g agent, n int) agent {
+		cut := func(text string) string {
+			if len(text) <= n+leastText {
+				return text
+			}
+			return head(text, n) + "… [the rest left out: the command line shows it]"
+		}
+		g.Role, g.Detail, g.Metadata = cut(g.Role), cut(g.Detail), maps.Clone(g.Metadata)
+		for key, value := range g.Metadata {
+			g.Metadata[key] = cut(value)
+		}
+		return g
+	})
+	return r
 }

@@ -1,0 +1,307 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// A mark is how the shell reports a step: open, a value, and shut.
+type mark struct{ open, shut string }
+
+// marks are those of one command. They are escape sequences that tmux ignores,
+// or, where only the screen can be read, concealed text.
+type marks struct {
+	id       string
+	onScreen bool
+}
+
+const markCode = "7777;"
+
+func (m marks) mark(name, screenShut string) mark {
+	if m.onScreen {
+		return mark{"<" + markCode + name, screenShut}
+	}
+	return mark{"\x1b]" + markCode + name, "\a"}
+}
+
+func (m marks) ready() mark { return mark{m.mark("R", "").open, ";"} }
+func (m marks) start() mark { return m.mark(m.id+"S", ">\n") }
+func (m marks) end() mark   { return m.mark(m.id+"E", ">") }
+
+// A source gives what a pane prints.
+type source interface {
+	// read returns more, or os.ErrDeadlineExceeded, or io.EOF if no more can be had.
+	read(deadline time.Time) ([]byte, error)
+	// unsettled returns output that read has not given yet, and what was lost.
+	unsettled() (preview, gap string)
+	// interrupt begins to close the source, which ends any read. It and fullScreen are safe from any goroutine.
+	interrupt()
+	fullScreen() bool
+	close()
+}
+
+// A tap finds marks in a source.
+type tap struct {
+	source
+	held []byte // read, and not yet passed on
+}
+
+// until passes output to sink, if any, up to the next m, and returns m's value.
+func (t *tap) until(m mark, deadline time.Time, sink func([]byte)) (value string, err error) {
+	pass := func(n int) {
+		if sink != nil && n > 0 {
+			sink(t.held[:n])
+		}
+		t.held = t.held[n:]
+	}
+	for {
+		if at := bytes.Index(t.held, []byte(m.open)); at >= 0 {
+			pass(at)
+			if value, rest, whole := bytes.Cut(t.held[len(m.open):], []byte(m.shut)); whole {
+				t.held = rest
+				return string(value), nil
+			}
+		} else {
+			partial := min(len(m.open)-1, len(t.held)) // the mark may come in two reads
+			for !bytes.HasSuffix(t.held, []byte(m.open[:partial])) {
+				partial--
+			}
+			pass(len(t.held) - partial)
+		}
+		if time.Now().After(deadline) {
+			return "", os.ErrDeadlineExceeded
+		}
+		t.held = bytes.Clone(t.held) // the source reuses its buffer
+		data, err := t.read(deadline)
+		if err != nil {
+			return "", err
+		}
+		if len(t.held) == 0 {
+			t.held = data
+		} else {
+			t.held = append(t.held, data...)
+		}
+	}
+}
+
+// openTap reads a pane through pipe-pane, unless the person has their own pipe there.
+func (t *tmux) openTap(p pane, id string) (*tap, marks, error) {
+	pipe, err := t.openPipe(p, id)
+	if pipe != nil || err != nil {
+		return &tap{source: pipe}, marks{id, false}, err
+	}
+	f, err := t.follow(p, nil)
+	ctx, cancel := context.WithCancel(context.Background())
+	m := marks{id, true}
+	return &tap{source: &screenSource{follower: f, clock: newWatcher(p.tty), marks: m, ctx: ctx, cancel: cancel}}, m, err
+}
+
+// A pipeSource gives a pane's raw output.
+type pipeSource struct {
+	out   *os.File
+	life  *os.File // the pipe ends when this closes, even by our death
+	stand *os.File // stands in for the writer of out, until that has come
+	paths []string
+	buf   *[64 << 10]byte
+	ended func() (bool, error) // asks tmux
+}
+
+// pipeLinger is how long a pipe of ours may take to end.
+const pipeLinger = 2 * time.Second
+
+var pipeBuffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
+
+// pipeScript is what tmux runs as the pipe. No format tells whose a pipe is, so
+// we never close one through tmux: this ends itself.
+const pipeScript = `
+	# Opening a FIFO for both ways first keeps the real open from blocking.
+	exec 3<&0 4<>%[1]s >%[1]s 4<>%[2]s <%[2]s 4<&-
+	cat <&3 &
+	exec >&- 3<&-
+	read x
+	kill $!
+`
+
+// openPipe returns nil if the pane already has a pipe.
+func (t *tmux) openPipe(p pane, id string) (_ *pipeSource, err error) {
+	dir, err := t.dir.path()
+	if err != nil {
+		return nil, err
+	}
+	out, life := filepath.Join(dir, id+".out"), filepath.Join(dir, id+".life")
+	s := &pipeSource{paths: []string{out, life}}
+	err = cmp.Or(syscall.Mkfifo(out, 0o600), syscall.Mkfifo(life, 0o600))
+	open := func(path string, mode int) *os.File {
+		fd, failure := syscall.Open(path, mode|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
+		err = cmp.Or(err, failure)
+		return os.NewFile(uintptr(fd), path) // os.Open would give a FIFO no deadlines on macOS
+	}
+	s.out, s.stand, s.life = open(out, syscall.O_RDONLY), open(out, syscall.O_WRONLY), open(life, syscall.O_RDWR)
+
+	script := strings.ReplaceAll(literal(fmt.Sprintf(squeeze(pipeScript), shellQuote(out), shellQuote(life))), "%", "%%")
+	// With -I, tmux notices the pipe's end at once. Another process's may be just ending.
+	var opened bool
+	if err == nil {
+		opened, err = poll(context.Background(), 15*time.Millisecond, func() (bool, error) {
+			said, err := t.run(cmd{"if-shell", "-F", "-t", p.ID, "#{||:#{pane_pipe}," + p.goneFormat() + "}",
+				encode(cmd{"display-message", "-p", "taken"}), encode(cmd{"pipe-pane", "-IO", "-t", p.ID, script})})
+			return err == nil && !strings.Contains(said[0], "taken"), err
+		})
+	}
+	if !opened {
+		s.release()
+		return nil, err
+	}
+	s.buf = pipeBuffers.Get().(*[64 << 10]byte)
+	s.ended = func() (bool, error) {
+		said, err := t.run(cmd{"display-message", "-p", "-t", p.ID, "#{pane_pipe}"})
+		return err == nil && said[0] != "1\n", err
+	}
+	return s, nil
+}
+
+func (s *pipeSource) read(deadline time.Time) ([]byte, error) {
+	s.out.SetReadDeadline(deadline)
+	n, err := s.out.Read(s.buf[:])
+	if n > 0 && s.paths != nil {
+		s.unlink()
+	}
+	return s.buf[:n], err
+}
+
+func (s *pipeSource) unlink() {
+	s.stand.Close()
+	for _, path := range s.paths {
+		os.Remove(path)
+	}
+	s.paths = nil
+}
+
+func (s *pipeSource) release() {
+	s.unlink()
+	s.life.Close()
+	s.out.Close()
+}
+
+// close waits for the pipe to end, so that the next command finds the pane free.
+func (s *pipeSource) close() {
+	s.life.Close()
+	s.stand.Close()
+	if s.paths != nil { // the writer may have yet to come, so out can tell nothing
+		poll(context.Background(), pipeLinger, s.ended)
+	}
+	// On macOS the end of a FIFO wakes nobody, but a fresh read sees it.
+	for began := time.Now(); time.Since(began) < pipeLinger; {
+		if _, err := s.read(time.Now().Add(2 * time.Millisecond)); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+			break
+		}
+	}
+	s.release()
+	pipeBuffers.Put(s.buf)
+}
+
+func (s *pipeSource) interrupt()                  { s.life.Close() }
+func (s *pipeSource) fullScreen() bool            { return false } // the transcript sees that
+func (s *pipeSource) unsettled() (string, string) { return "", "" }
+
+// A screenSource gives a pane's lines, as they leave the screen or are followed by a mark.
+type screenSource struct {
+	*follower
+	clock          *watcher
+	marks          marks
+	text           string // read, and not yet given
+	ready, started bool
+	redrawn        time.Time // when the screen first changed after the ready mark
+	alternate      atomic.Bool
+	ctx            context.Context
+	cancel         context.CancelFunc
+}
+
+func (s *screenSource) read(deadline time.Time) ([]byte, error) {
+	for ; time.Now().Before(deadline); s.clock.pause(s.ctx, time.Until(deadline)) {
+		if err := s.ctx.Err(); err != nil {
+			break
+		}
+		if err := s.next(); err == errNotResponding {
+			break // it may yet, and the scrollback keeps the output
+		} else if err != nil {
+			return nil, err
+		}
+		if s.alternate.Store(s.view.fullScreen); s.view.fullScreen {
+			s.live = nil
+			continue
+		}
+		lines := s.passed
+		for i := len(s.live) - 1; i >= 0; i-- {
+			_, rest, marked := strings.Cut(s.live[i].text, "<"+markCode)
+			next := s.view.lineAt(s.live[i].row) + 1
+			halfWritten := next-1 == s.view.caretLine() && !strings.Contains(rest, ">")
+			if marked && !halfWritten && next < len(s.view.lines) {
+				lines, s.live = append(lines[:len(lines):len(lines)], s.live[:i+1]...), s.live[i+1:]
+				s.at = s.view.place(next)
+				break
+			}
+		}
+		if len(lines) > 0 {
+			s.text += joinLines(lines) + "\n"
+			s.clock.stir()
+		}
+		if text := s.release(); text != "" {
+			return []byte(text), nil
+		}
+	}
+	return nil, os.ErrDeadlineExceeded
+}
+
+// release returns the text that is ready. The start mark may have been cleared or
+// scrolled away unseen, so a moment after the stub has gone, one is made up.
+func (s *screenSource) release() (text string) {
+	switch start := s.marks.start(); {
+	case s.started:
+	case strings.Contains(s.text, start.open):
+		s.started, s.gap = true, "" // showing the command redrew the prompt's line
+	case !s.ready:
+		s.ready, s.gap = strings.Contains(s.text, s.marks.ready().open), ""
+	case s.gap == "":
+	case s.redrawn.IsZero():
+		s.redrawn = time.Now()
+		return ""
+	case time.Since(s.redrawn) < 200*time.Millisecond:
+		return ""
+	default:
+		s.started, s.gap, s.text = true, gapLost, start.open+start.shut+s.text
+	}
+	text, s.text = s.text, ""
+	return text
+}
+
+func (s *screenSource) unsettled() (preview, gap string) {
+	if s.gap != "" {
+		gap = "the pane is being logged with pipe-pane, so its output is read from the scrollback, and " + s.gap
+	}
+	if len(s.live) == 0 {
+		return "", gap
+	}
+	if preview = joinLines(s.live); s.live[len(s.live)-1].row < s.view.lines[s.view.caretLine()].row {
+		preview += "\n"
+	}
+	return preview, gap
+}
+
+func (s *screenSource) interrupt()       { s.cancel() }
+func (s *screenSource) fullScreen() bool { return s.alternate.Load() }
+
+func (s *screenSource) close() {
+	s.cancel()
+	s.clock.close()
+}

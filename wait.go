@@ -1,0 +1,221 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// forever is a wait with no time limit.
+const forever = 100 * 365 * 24 * time.Hour
+
+func duration(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
+
+// signalOnce leaves a signal in a channel of capacity 1.
+func signalOnce(ch chan<- struct{}) {
+	select {
+	case ch <- struct{}{}:
+	default:
+	}
+}
+
+// sleep waits for d, or until ctx ends.
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
+
+func isClosed(ch <-chan struct{}) bool {
+	select {
+	case <-ch:
+		return true
+	default:
+		return false
+	}
+}
+
+// untilSignal returns a context that ends when the process is asked to stop. From
+// then on a broken pipe is an error and not death, so that we can tidy up.
+func untilSignal(more ...os.Signal) (context.Context, context.CancelFunc) {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // if ignored, it would be for children too
+	return signal.NotifyContext(context.Background(), append(more, syscall.SIGTERM, syscall.SIGHUP)...)
+}
+
+// A watcher tells when to look at a pane, or a team, again. Every wait, watch and
+// subscription is a loop of a look and a pause.
+type watcher struct {
+	path   string
+	armed  bool
+	writes <-chan struct{} // nil where there are no events, which leaves polling
+	stop   func()
+
+	active time.Time // when output was last noticed
+	rush   int       // how many times running it came soon after the last
+	step   int
+}
+
+// An event can come before tmux has read the output, and writes to /dev/tty bring
+// none, so some looks follow each event. With no events, the looks are closer.
+var (
+	afterEvent = []time.Duration{1, 8, 64, 250, 500, 500, 1000}
+	whilePoll  = []time.Duration{0, 0, 0, 1, 1, 2, 4, 8, 16, 32, 64, 125, 125, 250}
+)
+
+const (
+	floodPause = 20 * time.Millisecond  // between looks at a pane that does not stop
+	settleTime = 100 * time.Millisecond // for which a prompt must stand to end a response
+)
+
+// newWatcher watches a pane's terminal or a file, or with no path just polls.
+func newWatcher(path string) *watcher {
+	return &watcher{path: path, active: time.Now(), stop: func() {}}
+}
+
+func (w *watcher) close() { w.stop() }
+
+// stir notes that the pane has just changed.
+func (w *watcher) stir() {
+	w.active = time.Now()
+	if w.writes == nil {
+		w.step = slices.Index(whilePoll, 8)
+	}
+}
+
+// quiet returns how long the pane has been silent.
+func (w *watcher) quiet() time.Duration { return time.Since(w.active) }
+
+// pause waits until the pane may have changed, but no longer than limit.
+func (w *watcher) pause(ctx context.Context, limit time.Duration) error {
+	if !w.armed && w.path != "" { // only now, since many waits end at their first look
+		w.armed = true
+		w.writes, w.stop = watchWrites(w.path)
+	}
+	steps := whilePoll
+	if w.writes != nil {
+		steps = afterEvent
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(min(limit, steps[min(w.step, len(steps)-1)]*time.Millisecond)):
+		w.step++
+		return nil
+	case <-w.writes:
+	}
+	since := w.quiet()
+	if w.rush++; since > floodPause {
+		w.rush = 0
+	}
+	if w.rush > 8 {
+		sleep(ctx, min(limit, floodPause-since))
+	}
+	w.active, w.step = time.Now(), 0
+	return ctx.Err()
+}
+
+// poll calls done after each pause, until it says so or limit has passed.
+func (w *watcher) poll(ctx context.Context, limit time.Duration, done func() (bool, error)) (bool, error) {
+	for began := time.Now(); ; {
+		ok, err := done()
+		left := limit - time.Since(began)
+		if ok || err != nil || left <= 0 {
+			return ok, err
+		}
+		if err := w.pause(ctx, left); err != nil {
+			return false, err
+		}
+	}
+}
+
+// poll calls done, at first in quick succession, until it says so or limit has passed.
+func poll(ctx context.Context, limit time.Duration, done func() (bool, error)) (bool, error) {
+	return newWatcher("").poll(ctx, limit, done)
+}
+
+// turns are first-come, first-served queues, by name.
+type turns struct {
+	mu     sync.Mutex // guards queues
+	queues map[string][]*turn
+}
+
+// A turn is a place in a queue. It comes when all before it have left.
+type turn struct {
+	of    *turns
+	queue string
+	come  chan struct{}
+}
+
+func (ts *turns) join(queue string) *turn {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if ts.queues == nil {
+		ts.queues = map[string][]*turn{}
+	}
+	t := &turn{ts, queue, make(chan struct{})}
+	if ts.queues[queue] = append(ts.queues[queue], t); len(ts.queues[queue]) == 1 {
+		close(t.come)
+	}
+	return t
+}
+
+func (t *turn) hasCome() bool { return isClosed(t.come) }
+
+// isHeld reports whether the turn has come, and has not been left.
+func (t *turn) isHeld() bool {
+	t.of.mu.Lock()
+	defer t.of.mu.Unlock()
+	return slices.Index(t.of.queues[t.queue], t) == 0
+}
+
+func (t *turn) wait(ctx context.Context) error {
+	if t.hasCome() {
+		return nil
+	}
+	select {
+	case <-t.come:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// leave gives up the place, come or not. It may be called again, and on nil.
+func (t *turn) leave() {
+	if t == nil {
+		return
+	}
+	t.of.mu.Lock()
+	defer t.of.mu.Unlock()
+	queue := t.of.queues[t.queue]
+	at := slices.Index(queue, t)
+	if at < 0 {
+		return
+	}
+	queue = slices.Delete(queue, at, at+1)
+	if t.of.queues[t.queue] = queue; len(queue) == 0 {
+		delete(t.of.queues, t.queue)
+	} else if at == 0 {
+		close(queue[0].come)
+	}
+}
+
+// pass runs join, which takes places in other queues, once the turn has come, and
+// then leaves. A nil turn has always come.
+func (t *turn) pass(ctx context.Context, join func()) error {
+	defer t.leave()
+	if t != nil {
+		if err := t.wait(ctx); err != nil {
+			return err
+		}
+	}
+	join()
+	return nil
+}
