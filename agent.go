@@ -218,7 +218,7 @@ func (g *agentSpec) checkStart() error {
 			path = filepath.Join(g.Directory, path)
 		}
 		if _, err := exec.LookPath(path); err != nil && !errors.Is(err, exec.ErrDot) {
-			return fmt.Errorf("the program %s was not found, or cannot be run; install it, or give its full path in command", clip(c.words[0]))
+			return fmt.Errorf("the program %s was not found, or cannot be run; install it, or give its full path in command", quoted(c.words[0]))
 		}
 	}
 	if g.isClaude() {
@@ -264,7 +264,7 @@ func (ts teams) start(ctx context.Context, s *store, choose func(*team) ([]agent
 		if problem := ts.startRunner(s, g); problem != nil {
 			err = cmp.Or(err, s.update(context.Background(), func(t *team) error {
 				if now := t.member(g.Name); now != nil && now.Run == g.Run && now.live() {
-					t.bury(now, "it could not start: "+problem.Error())
+					t.markDead(now, "it could not start: "+problem.Error())
 				}
 				return nil
 			}))

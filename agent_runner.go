@@ -114,7 +114,7 @@ func runAgent(opts *options, run, handover string) error {
 	}
 	r.change(func(t *team, g *agentRecord) {
 		t.silent = alone // supervisors are ending too
-		t.bury(g, err.Error())
+		t.markDead(g, err.Error())
 	})
 	if stop != nil {
 		return stop()

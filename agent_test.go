@@ -83,7 +83,7 @@ func (r *agentRig) send(name, prompt string) task {
 func (r *agentRig) answers(name, prompt, want string) {
 	r.t.Helper()
 	k := r.send(name, prompt)
-	equal(r.t, clip(prompt), [3]string{k.Status, k.Response, k.Error}, [3]string{taskCompleted, want, ""})
+	equal(r.t, quoted(prompt), [3]string{k.Status, k.Response, k.Error}, [3]string{taskCompleted, want, ""})
 }
 
 func (r *agentRig) add(prompt string, more ...obj) string {

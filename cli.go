@@ -230,7 +230,7 @@ func parseCommandLine(t *tool, opts *options, words []string) (line commandLine,
 		}
 	}
 	if len(rest) > 0 {
-		return line, fmt.Errorf("unexpected argument %s (quote a text that has spaces)", clip(rest[0]))
+		return line, fmt.Errorf("unexpected argument %s (quote a text that has spaces)", quoted(rest[0]))
 	}
 	return line, nil
 }
@@ -245,7 +245,7 @@ func (p param) encode(given []string) ([]byte, error) {
 		for _, pair := range given {
 			key, value, ok := strings.Cut(pair, "=")
 			if !ok {
-				return nil, fmt.Errorf("--%s takes KEY=VALUE, not %s", p.flagName(), clip(pair))
+				return nil, fmt.Errorf("--%s takes KEY=VALUE, not %s", p.flagName(), quoted(pair))
 			}
 			pairs[key] = value
 		}

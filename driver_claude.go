@@ -433,7 +433,7 @@ func (t *claudeTurn) unfinished() []backgroundWork {
 func claudePrompt(k task, after []task) (header, text string) {
 	header = "[task " + k.ID + " from " + k.From
 	if k.Topic != "" {
-		header += ", topic " + clip(k.Topic)
+		header += ", topic " + quoted(k.Topic)
 	}
 	text = header + "]\n" + k.Prompt
 	for _, before := range after {

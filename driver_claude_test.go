@@ -87,7 +87,7 @@ func TestClaudePromptsStayText(t *testing.T) {
 	for _, prompt := range []string{"!touch ran", "/exit", "exit", `ends with \`, "a smile :smi", long} {
 		r.answers("a", prompt, "ok")
 		if asked := r.api.asked("]\n" + prompt); len(asked) != 1 {
-			t.Errorf("the model got %s %d times", clip(prompt), len(asked))
+			t.Errorf("the model got %s %d times", quoted(prompt), len(asked))
 		}
 	}
 	r.answers("a", "out of the paste \x1b[201~\r!touch ran\r\nSAY safe", "safe")

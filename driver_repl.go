@@ -123,7 +123,7 @@ func (p *repl) look() condition {
 	case p.known && ready && !strings.HasPrefix(l, p.prompt): // a new prompt, not someone typing at the old
 		p.prompt = l
 	case stuck || !p.known && time.Since(p.began) > startPatience:
-		return condition{agentBlocked, fmt.Sprintf("it is not at an empty prompt that matches %s: %s", clip(p.spec.Ready), p.screen(500))}
+		return condition{agentBlocked, fmt.Sprintf("it is not at an empty prompt that matches %s: %s", quoted(p.spec.Ready), p.screen(500))}
 	case !p.known:
 		return condition{Status: agentStarting}
 	default:
@@ -324,14 +324,14 @@ func keysForLine(l string, mode ttyMode) (keys string) {
 func (p *repl) withoutEcho(text, prompt, typed string, mode ttyMode) string {
 	echoes := mode.echo || !mode.cooked
 	first, rest, whole := strings.Cut(text, "\n")
-	typed = squash(typed)
-	if echoes && whole && (mode.cooked || strings.HasSuffix(squash(first), typed[max(0, len(typed)-16):])) {
+	typed = withoutSpaces(typed)
+	if echoes && whole && (mode.cooked || strings.HasSuffix(withoutSpaces(first), typed[max(0, len(typed)-16):])) {
 		return rest
 	}
-	if rest = strings.TrimPrefix(strings.TrimPrefix(text, strings.TrimRight(prompt, " ")), " "); !echoes || whole || squash(rest) == squash(prompt) {
+	if rest = strings.TrimPrefix(strings.TrimPrefix(text, strings.TrimRight(prompt, " ")), " "); !echoes || whole || withoutSpaces(rest) == withoutSpaces(prompt) {
 		return rest
 	}
-	if mode == p.mode || strings.HasPrefix(typed, squash(rest)) { // something that the program ran may have echoed nothing
+	if mode == p.mode || strings.HasPrefix(typed, withoutSpaces(rest)) { // something that the program ran may have echoed nothing
 		return "" // the echo is not over
 	}
 	return rest

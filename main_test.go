@@ -122,6 +122,9 @@ type rig struct {
 
 // newRig makes the test parallel. The tmux server starts with the first pane.
 func newRig(t testing.TB) *rig {
+	if testing.Short() {
+		t.Skip("skipped: -short starts no tmux")
+	}
 	if t, ok := t.(*testing.T); ok {
 		t.Parallel()
 	}

@@ -140,7 +140,7 @@ func (s *server) handle(r request) func() *response {
 	var p params
 	var err error
 	if r.Params != nil && json.Unmarshal(r.Params, &p) != nil {
-		err = rpcErrorf(codeInvalidParams, "the params of %s have the wrong type", clip(r.Method))
+		err = rpcErrorf(codeInvalidParams, "the params of %s have the wrong type", quoted(r.Method))
 	}
 	if r.ID == nil {
 		if r.Method == "notifications/cancelled" {
@@ -196,7 +196,7 @@ func (s *server) answer(c *call, r request, p params) (result, error) {
 			return result{}, &rpcError{codeBadVersion, "unsupported protocol version", struct {
 				Requested string   `json:"requested"`
 				Supported []string `json:"supported"`
-			}{clip(*asked), protocolVersions}}
+			}{quoted(*asked), protocolVersions}}
 		}
 		if p.Meta.Capabilities == nil {
 			return result{}, rpcErrorf(codeInvalidParams, "_meta lacks io.modelcontextprotocol/clientCapabilities")
@@ -250,7 +250,7 @@ func (s *server) method(c *call, r request, p params, modern bool) (result, erro
 	case m == "subscriptions/listen" && modern:
 		return s.listen(c, r.ID, p.Notifications), nil
 	}
-	return result{}, rpcErrorf(codeNoMethod, "unknown method %s", clip(r.Method))
+	return result{}, rpcErrorf(codeNoMethod, "unknown method %s", quoted(r.Method))
 }
 
 func (s *server) listTools() result {
@@ -393,7 +393,7 @@ func (s *server) watchResource(c *call, uri string, subscription json.RawMessage
 				return
 			}
 			last = now
-			w.stir()
+			w.noteChange()
 			sleep(ctx, 100*time.Millisecond) // each notice costs the client a read
 		}
 	}, err

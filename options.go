@@ -117,7 +117,7 @@ func parseAnywhere(fs *flag.FlagSet, words []string) (rest []string, err error) 
 func parseSubcommand(fs *flag.FlagSet, words []string, most int) ([]string, error) {
 	rest, err := parseAnywhere(fs, words)
 	if len(rest) > most {
-		err = fmt.Errorf("unexpected argument %s", clip(rest[most]))
+		err = fmt.Errorf("unexpected argument %s", quoted(rest[most]))
 	}
 	if err != nil {
 		return nil, usagef("%w; see tmux-mcp --help", err)

@@ -309,7 +309,7 @@ func (at prompt) lacksAhead(text string) bool {
 
 // endsInStub reports whether the stub is the last thing before the caret.
 func (at prompt) endsInStub(stub string) bool {
-	return strings.HasSuffix(squash(at.view.textToCaret()), squash(stub))
+	return strings.HasSuffix(withoutSpaces(at.view.textToCaret()), withoutSpaces(stub))
 }
 
 // hasStubWaiting reports whether any shell's stub is the last thing that was entered.

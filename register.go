@@ -44,9 +44,9 @@ func register(opts *options, words []string) error {
 	case err != nil:
 		return err
 	case !slices.Contains([]string{"claude", "codex", "gemini"}, r.client):
-		return usagef("unknown client %s; use claude, codex or gemini, or --print for any other", clip(r.client))
+		return usagef("unknown client %s; use claude, codex or gemini, or --print for any other", quoted(r.client))
 	case !entryName().MatchString(r.name):
-		return usagef("the name %s must be letters, digits, _ and -", clip(r.name))
+		return usagef("the name %s must be letters, digits, _ and -", quoted(r.name))
 	}
 	self, lasts, err := executable()
 	if err != nil {

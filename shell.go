@@ -470,7 +470,7 @@ func (l script) fishBody() string {
 	if l.contain && l.execs() {
 		eval = `@PAGERS eval (status fish-path) -c \'$__t_c\'`
 	}
-	return fill(squeeze(fishScript), "@EVAL", eval, "@CONTAIN", fmt.Sprint(l.contain), "@PREVIOUS", fmt.Sprint(l.previous), "@WHEN", fmt.Sprint(l.when))
+	return fill(withoutComments(fishScript), "@EVAL", eval, "@CONTAIN", fmt.Sprint(l.contain), "@PREVIOUS", fmt.Sprint(l.previous), "@WHEN", fmt.Sprint(l.when))
 }
 
 func (l script) posixBody(pagers []string) string {
@@ -546,7 +546,7 @@ func oneLine(code string) string {
 	for _, opener := range []string{" do", " then", " in", "else", "{", ";"} {
 		pairs = append(pairs, opener+"\n", opener+" ")
 	}
-	return fill(squeeze(code), append(pairs, "\n", "; ")...)
+	return fill(withoutComments(code), append(pairs, "\n", "; ")...)
 }
 
 // eraseStub returns a printf format that ends the open escape sequence, and

@@ -106,7 +106,7 @@ func notInName(r rune) bool {
 
 func checkNamed(what, name string) error {
 	if !isName(name) {
-		return usagef("%s is not a valid %s: use up to 64 letters, digits, _ and -, with no - first", clip(name), what)
+		return usagef("%s is not a valid %s: use up to 64 letters, digits, _ and -, with no - first", quoted(name), what)
 	}
 	return nil
 }
@@ -114,11 +114,11 @@ func checkNamed(what, name string) error {
 func (g *agentSpec) check() error {
 	switch {
 	case g.Name == fromOutside || g.Name == fromUs:
-		return usagef("the agent name %s is reserved for the from of tasks; choose another", clip(g.Name))
+		return usagef("the agent name %s is reserved for the from of tasks; choose another", quoted(g.Name))
 	case strings.TrimSpace(g.Command) == "" || g.Directory == "":
-		return usagef("the agent %s needs a command and a directory", clip(g.Name))
+		return usagef("the agent %s needs a command and a directory", quoted(g.Name))
 	case strings.Contains(g.Command+g.Directory+g.Window, "\x00"):
-		return usagef("the agent %s has a NUL character in its command, directory or window", clip(g.Name))
+		return usagef("the agent %s has a NUL character in its command, directory or window", quoted(g.Name))
 	case len(g.Command) > 100_000:
 		return usagef("command is over the limit of 100,000 bytes")
 	case g.Level < 0 || g.Level >= maxLevel:
@@ -159,9 +159,9 @@ func (t *team) agent(name string) (*agentRecord, error) {
 		return g, nil
 	}
 	if len(t.agents) == 0 {
-		return nil, fmt.Errorf("the agent %s was not found: the team %s has none; create-agent makes one, and list-agents shows other teams", clip(name), t.name)
+		return nil, fmt.Errorf("the agent %s was not found: the team %s has none; create-agent makes one, and list-agents shows other teams", quoted(name), t.name)
 	}
-	return nil, fmt.Errorf("the agent %s was not found; the team %s has %s", clip(name), t.name, someOf(namesOf(t.agents)))
+	return nil, fmt.Errorf("the agent %s was not found; the team %s has %s", quoted(name), t.name, someOf(namesOf(t.agents)))
 }
 
 func namesOf(agents []*agentRecord) (names []string) {
@@ -211,8 +211,8 @@ func (t *team) setCondition(g *agentRecord, now condition) {
 	g.condition, t.agentsChanged = now, true
 }
 
-// bury records an agent's death, which fails the task that it was running.
-func (t *team) bury(g *agentRecord, why string) {
+// markDead records an agent's death, which fails the task that it was running.
+func (t *team) markDead(g *agentRecord, why string) {
 	g.condition, g.WaitingFor, t.agentsChanged = condition{agentDead, why}, nil, true
 	k := t.current(g.Name)
 	if k != nil {
@@ -231,7 +231,7 @@ func (t *team) dismiss(g *agentRecord) {
 	}
 	switch t.agentsChanged = true; {
 	case g.live():
-		t.bury(g, whenKilled)
+		t.markDead(g, whenKilled)
 	case g.Detail == whenKilled:
 		t.agents = slices.DeleteFunc(t.agents, func(other *agentRecord) bool { return other == g })
 	default:
@@ -246,7 +246,7 @@ func (t *team) noticeDeaths() {
 		g.Status = agentDead // so that none is told of another
 	}
 	for _, g := range gone {
-		t.bury(g, "its runner is gone: it was killed, or tmux or the machine went down")
+		t.markDead(g, "its runner is gone: it was killed, or tmux or the machine went down")
 	}
 }
 
@@ -315,11 +315,11 @@ func (k *taskRecord) root() string { return cmp.Or(k.Root, k.ID) }
 
 func (k *taskRecord) check() error {
 	if !slices.Contains([]string{taskPending, taskProcessing, taskCompleted, taskFailed, taskCancelled}, k.Status) {
-		return fmt.Errorf("the task %s has the unknown status %s", clip(k.ID), clip(k.Status))
+		return fmt.Errorf("the task %s has the unknown status %s", quoted(k.ID), quoted(k.Status))
 	}
 	for _, at := range []time.Time{k.CreatedAt, k.StartedAt, k.FinishedAt} {
 		if _, err := at.MarshalJSON(); err != nil {
-			return fmt.Errorf("the task %s has a time out of range", clip(k.ID))
+			return fmt.Errorf("the task %s has a time out of range", quoted(k.ID))
 		}
 	}
 	return checkNamed("task ID", k.ID)
@@ -349,7 +349,7 @@ func (t *team) checkAfter(k *taskRecord) {
 			return
 		}
 		if before := t.task(id); before == nil {
-			t.finish(k, ending{status: taskFailed, problem: "it comes after the task " + clip(id) + ", which is gone"})
+			t.finish(k, ending{status: taskFailed, problem: "it comes after the task " + quoted(id) + ", which is gone"})
 		} else if before.finished() && before.Status != taskCompleted {
 			t.finish(k, ending{status: taskFailed, problem: fmt.Sprintf("it comes after the task %s, which ended as %s", id, before.Status)})
 		}
@@ -361,7 +361,7 @@ func (t *team) tasks(ids ...string) (tasks []*taskRecord, err error) {
 	for _, id := range ids {
 		k := t.task(id)
 		if k == nil {
-			return nil, fmt.Errorf("the task %s was not found in the team %s; list-tasks shows its tasks", clip(id), t.name)
+			return nil, fmt.Errorf("the task %s was not found in the team %s; list-tasks shows its tasks", quoted(id), t.name)
 		}
 		tasks = append(tasks, k)
 	}
@@ -479,7 +479,7 @@ func (t *team) add(k *taskRecord) (err error) {
 			return err
 		}
 		if !to.hasSkill(k.Skill) {
-			return fmt.Errorf("the agent %s lacks the skill %s; give agent or skill, not both", to.Name, clip(k.Skill))
+			return fmt.Errorf("the agent %s lacks the skill %s; give agent or skill, not both", to.Name, quoted(k.Skill))
 		}
 	}
 	if k.From = cmp.Or(t.self, fromOutside); t.self == "" {

@@ -432,7 +432,7 @@ func parseState(data []byte, into stateFile) error {
 	} else if bad := new(json.UnmarshalTypeError); errors.As(err, &bad) {
 		what = fmt.Sprintf("%s cannot be a JSON %s", cmp.Or(strings.Replace(bad.Field, ".task.", ".", 1), "the whole"), bad.Value)
 	} else if bad := new(time.ParseError); errors.As(err, &bad) {
-		what = clip(bad.Value) + " is not a time like 2026-01-02T15:04:05Z"
+		what = quoted(bad.Value) + " is not a time like 2026-01-02T15:04:05Z"
 	}
 	return fmt.Errorf("it is damaged (%s); repair it, or move it away", clipTo(what, 300))
 }

@@ -15,8 +15,8 @@ import (
 	"unicode/utf8"
 )
 
-// clip quotes a caller's text for a message, cut short if it is long.
-func clip(text string) string { return strconv.Quote(clipTo(text, 60)) }
+// quoted quotes a caller's text for a message, cut short if it is long.
+func quoted(text string) string { return strconv.Quote(clipTo(text, 60)) }
 
 // clipTo cuts text to at most n characters.
 func clipTo(text string, n int) string {
@@ -72,8 +72,8 @@ func shellQuote(text string) string {
 	return "'" + strings.NewReplacer(`'`, `'\''`, `\`, `'\\'`).Replace(text) + "'"
 }
 
-// squash drops white space, which line editors add and remove as they wrap.
-func squash(text string) string { return strings.Join(strings.Fields(text), "") }
+// withoutSpaces drops white space, which line editors add and remove as they wrap.
+func withoutSpaces(text string) string { return strings.Join(strings.Fields(text), "") }
 
 // harmless drops the characters that could drive a terminal.
 func harmless(text string) string {
@@ -100,8 +100,8 @@ func report(output string, headers ...string) string {
 	return b.String() + "\n--- Output ---\n" + output
 }
 
-// squeeze drops the comments, blank lines and indentation of shell code.
-func squeeze(code string) string {
+// withoutComments drops the comments, blank lines and indentation of shell code.
+func withoutComments(code string) string {
 	var kept []string
 	for l := range strings.Lines(code) {
 		if l = strings.TrimSpace(l); l != "" && l[0] != '#' {
@@ -130,7 +130,7 @@ func compile(name, pattern string) (*regexp.Regexp, error) {
 	re, err := regexp.Compile(pattern)
 	if bad := new(syntax.Error); errors.As(err, &bad) {
 		return nil, usagef(`%s is not a Go regular expression: %s in %s. Put \ before any of \.+*?()|[]{}^$ that is meant as text; there is no lookaround`,
-			name, bad.Code, clip(bad.Expr))
+			name, bad.Code, quoted(bad.Expr))
 	}
 	return re, err
 }

@@ -26,7 +26,7 @@ func typedLines(text string) iter.Seq[string] {
 
 func newEcho(text string) (e echo) {
 	for l := range typedLines(text) {
-		if l = squash(l); l != "" {
+		if l = withoutSpaces(l); l != "" {
 			e.typed = append(e.typed, l)
 		}
 	}
@@ -50,7 +50,7 @@ func (e *echo) end(text string, open bool) int {
 	for at := 0; at < len(text) && at < 1000 && e.typed != nil; at++ {
 		prompted := endsInPrompt(text[:at])
 		// The first echo is where the caret was, or where the one before it left off.
-		if e.next < len(e.typed) && (prompted || e.anywhere || at == 0 && follows || e.next == 0 && squash(text[:at]) == e.at ||
+		if e.next < len(e.typed) && (prompted || e.anywhere || at == 0 && follows || e.next == 0 && withoutSpaces(text[:at]) == e.at ||
 			follows && strings.HasSuffix(text[:at], ": ")) {
 			if end := e.take(text, at, e.typed[e.next], open); end > 0 {
 				e.next++

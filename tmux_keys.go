@@ -84,7 +84,7 @@ func keyBytes(name string, appCursor bool) (string, error) {
 	if sent, ok := encodeKey(name, appCursor, strings.EqualFold); ok {
 		return sent, nil
 	}
-	return "", usagef("unknown key %s, so nothing was sent. Keys are %s (as in C-c); other text goes in text", clip(name), keyNames)
+	return "", usagef("unknown key %s, so nothing was sent. Keys are %s (as in C-c); other text goes in text", quoted(name), keyNames)
 }
 
 func encodeKey(name string, appCursor bool, same func(a, b string) bool) (sent string, ok bool) {

@@ -294,7 +294,7 @@ func parseCursor(text string, p pane) (c cursor, err error) {
 		c.before, c.above, c.after = binary.BigEndian.Uint32(b[2:]), binary.BigEndian.Uint32(b[6:]), binary.BigEndian.Uint32(b[10:])
 	}
 	if c.String() != text {
-		return c, usagef("the cursor %s is not valid; pass the Cursor of an earlier reading exactly, or leave it out", clip(text))
+		return c, usagef("the cursor %s is not valid; pass the Cursor of an earlier reading exactly, or leave it out", quoted(text))
 	}
 	if of := "%" + strconv.Itoa(int(c.pane)); of != p.ID {
 		return c, usagef("that cursor is for pane %s, not %s; leave it out to get one for %[2]s", of, p.ID)

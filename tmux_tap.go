@@ -148,7 +148,7 @@ func (t *tmux) openPipe(p pane, id string) (_ *pipeSource, err error) {
 	}
 	s.out, s.stand, s.life = open(out, syscall.O_RDONLY), open(out, syscall.O_WRONLY), open(life, syscall.O_RDWR)
 
-	script := strings.ReplaceAll(literal(fmt.Sprintf(squeeze(pipeScript), shellQuote(out), shellQuote(life))), "%", "%%")
+	script := strings.ReplaceAll(literal(fmt.Sprintf(withoutComments(pipeScript), shellQuote(out), shellQuote(life))), "%", "%%")
 	// With -I, tmux notices the pipe's end at once. Another process's may be just ending.
 	var opened bool
 	if err == nil {
@@ -254,7 +254,7 @@ func (s *screenSource) read(deadline time.Time) ([]byte, error) {
 		}
 		if len(lines) > 0 {
 			s.text += joinLines(lines) + "\n"
-			s.clock.stir()
+			s.clock.noteChange()
 		}
 		if text := s.release(); text != "" {
 			return []byte(text), nil

@@ -26,8 +26,8 @@ func storedAs(stored, given string) bool {
 	if stored == given || !strings.Contains(stored, `\`) {
 		return stored == given
 	}
-	quoted := strings.NewReplacer(`\\`, `\\`, `\$`, `$`, `"`, `\"`).Replace(stored)
-	plain, err := strconv.Unquote(`"` + quoted + `"`)
+	escaped := strings.NewReplacer(`\\`, `\\`, `\$`, `$`, `"`, `\"`).Replace(stored)
+	plain, err := strconv.Unquote(`"` + escaped + `"`)
 	return err == nil && plain == given
 }
 
@@ -70,16 +70,16 @@ func distinct(panes []pane) []pane {
 	})
 }
 
-// A kind of target is also the first character of its IDs.
-type kind byte
+// A targetKind is also the first character of its IDs.
+type targetKind byte
 
 const (
-	sessionKind kind = '$'
-	windowKind  kind = '@'
-	paneKind    kind = '%'
+	sessionKind targetKind = '$'
+	windowKind  targetKind = '@'
+	paneKind    targetKind = '%'
 )
 
-func (k kind) String() string {
+func (k targetKind) String() string {
 	switch k {
 	case sessionKind:
 		return "session"
@@ -90,11 +90,11 @@ func (k kind) String() string {
 }
 
 // idKind returns the kind of an ID, or 0 for anything else.
-func idKind(name string) kind {
+func idKind(name string) targetKind {
 	if len(name) < 2 || !strings.Contains("$@%", name[:1]) || strings.Trim(name[1:], "0123456789") != "" {
 		return 0
 	}
-	return kind(name[0])
+	return targetKind(name[0])
 }
 
 // idFilter is a format that is true of the session, window or pane with that ID.
@@ -102,7 +102,7 @@ func idFilter(id string) string { return "#{==:#{" + idKind(id).String() + "_id}
 
 // A target is a session, a window or a pane, with the panes that it holds.
 type target struct {
-	kind  kind
+	kind  targetKind
 	panes []pane
 }
 
@@ -115,7 +115,7 @@ func (g target) pane() pane {
 func (g target) id() string { return g.panes[0].id(g.kind) }
 
 // id returns the ID of p, its window or its session.
-func (p *pane) id(k kind) string {
+func (p *pane) id(k targetKind) string {
 	switch k {
 	case sessionKind:
 		return p.sessionID
@@ -139,7 +139,7 @@ func (t *tmux) resolve(name string) (target, error) {
 		for _, g := range found {
 			ids = append(ids, g.id()+" ("+g.pane().Target+")")
 		}
-		return target{}, fmt.Errorf("the target %s is ambiguous; use one of %s", clip(name), someOf(ids))
+		return target{}, fmt.Errorf("the target %s is ambiguous; use one of %s", quoted(name), someOf(ids))
 	}
 	return found[0], nil
 }
@@ -164,7 +164,7 @@ func (t *tmux) candidates(name string) (found []target, err error) {
 }
 
 // panesOf lists the panes within an ID.
-func (t *tmux) panesOf(k kind, id string) ([]pane, error) {
+func (t *tmux) panesOf(k targetKind, id string) ([]pane, error) {
 	args := []string{"-t", id}
 	if t.scope != nil { // tmux might pick a hidden session that shares the window
 		args = []string{"-a", "-f", idFilter(id)}
@@ -236,18 +236,18 @@ func (t *tmux) noSuchTarget(name string) error {
 		return err
 	}
 	if len(panes) == 0 {
-		return notFound(fmt.Sprintf("the target %s was not found: there are no sessions; create-session makes one", clip(name)))
+		return notFound(fmt.Sprintf("the target %s was not found: there are no sessions; create-session makes one", quoted(name)))
 	}
 	var near, far []string
 	for _, p := range panes {
-		entry := fmt.Sprintf("%s (%s %s %s, window %s)", clipTo(p.Target, 60), p.sessionID, p.WindowID, p.ID, clip(p.windowName))
+		entry := fmt.Sprintf("%s (%s %s %s, window %s)", clipTo(p.Target, 60), p.sessionID, p.WindowID, p.ID, quoted(p.windowName))
 		if strings.HasPrefix(name, p.sessionName+":") {
 			near = append(near, entry)
 		} else {
 			far = append(far, entry)
 		}
 	}
-	return notFound(fmt.Sprintf("the target %s was not found; names match exactly. There are: %s", clip(name), someOf(append(near, far...))))
+	return notFound(fmt.Sprintf("the target %s was not found; names match exactly. There are: %s", quoted(name), someOf(append(near, far...))))
 }
 
 // pane resolves a pane to read or arrange.
@@ -272,13 +272,13 @@ func (t *tmux) paneToType(name string) (pane, error) {
 }
 
 // targetToKill resolves a target that is about to be killed.
-func (t *tmux) targetToKill(name string, want kind) (target, error) {
+func (t *tmux) targetToKill(name string, want targetKind) (target, error) {
 	g, err := t.resolve(name)
 	if err != nil {
 		return g, err
 	}
 	if g.kind != want {
-		return g, fmt.Errorf("%s is a %s, not a %s; name a %[3]s, or use kill-%[2]s", clip(name), g.kind, want)
+		return g, fmt.Errorf("%s is a %s, not a %s; name a %[3]s, or use kill-%[2]s", quoted(name), g.kind, want)
 	}
 	if at := slices.IndexFunc(g.panes, func(p pane) bool { return p.Self }); at >= 0 {
 		return g, fmt.Errorf("pane %s is the one that this client runs in, so %s %s cannot be killed", g.panes[at].ID, g.kind, g.id())

@@ -156,7 +156,7 @@ func (a *app) withheld(t *tool) error {
 func (a *app) tool(name string) (*tool, error) {
 	at := slices.IndexFunc(a.tools, func(t *tool) bool { return t.name == name })
 	if at < 0 {
-		return nil, usagef("unknown tool %s; tools/list and tmux-mcp help name them all", clip(name))
+		return nil, usagef("unknown tool %s; tools/list and tmux-mcp help name them all", quoted(name))
 	}
 	return a.tools[at], a.withheld(a.tools[at])
 }
@@ -181,7 +181,7 @@ type call struct {
 
 	// Until its target is resolved, nobody knows which pane a call is for. So one that
 	// types has a place among all such calls, which it keeps until it has one for its pane.
-	arrival *turn
+	arrival *ticket
 
 	// On the command line, waits have no default limit and go on past a question.
 	shell *shellUser
@@ -198,7 +198,7 @@ type shellUser struct {
 func (a *app) newCall(ctx context.Context, t *tool) *call {
 	c := &call{app: a, ctx: ctx}
 	if t != nil && t.effect == types && t.group == "tmux" {
-		c.arrival = a.tracker.turns.join("arrival")
+		c.arrival = a.tracker.queues.join("arrival")
 	}
 	return c
 }
@@ -391,7 +391,7 @@ func (t *tool) decode(given arguments) (any, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if !slices.Contains(names, name) {
-			return nil, fmt.Errorf("unknown argument %s; %s takes %s", clip(name), t.name, cmp.Or(strings.Join(names, ", "), "none"))
+			return nil, fmt.Errorf("unknown argument %s; %s takes %s", quoted(name), t.name, cmp.Or(strings.Join(names, ", "), "none"))
 		}
 	}
 	args := reflect.New(t.args).Elem()

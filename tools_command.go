@@ -54,7 +54,7 @@ func executeCommand(c *call, a executeArgs) (reply, error) {
 		c.arrival.leave()
 		err = c.tracker.startInScratch(ctx, j, a.Command, a.Directory)
 	} else {
-		var run *turn
+		var run *ticket
 		run, err = c.tracker.startInPane(ctx, j, a.Command, *a.PaneID, c.arrival)
 		defer run.leave() // the next command waits for this call, and no longer
 	}

@@ -118,7 +118,7 @@ func (a *app) start(create cmd, args startArgs) (pane, error) {
 	if len(args.Command) > 100_000 { // it becomes one argument of the shell, which Linux limits to 128 KiB
 		return pane{}, usagef("command is over the limit of 100,000 bytes for a new pane; use execute-command")
 	}
-	return a.tmux.spawn(create, dir, "/bin/sh", "-c", squeeze(holdScript), args.Command)
+	return a.tmux.spawn(create, dir, "/bin/sh", "-c", withoutComments(holdScript), args.Command)
 }
 
 // holdScript runs a new pane's command, $0, as tmux would. tmux stops reading a
@@ -142,7 +142,7 @@ const holdScript = `
 // checkSessionName also keeps a session from being made, or renamed, out of sight.
 func (a *app) checkSessionName(id, name string) error {
 	if !a.tmux.inScope(id, name) {
-		return fmt.Errorf("a session named %s would be outside the scope, which is %s", clip(name), someOf(a.opts.scope))
+		return fmt.Errorf("a session named %s would be outside the scope, which is %s", quoted(name), someOf(a.opts.scope))
 	}
 	return checkTmuxName(name)
 }
@@ -159,7 +159,7 @@ func createSession(c *call, a createSessionArgs) (reply, error) {
 	p, err := c.start(cmd{"new-session", "-s", literal(a.Name)}, a.startArgs)
 	if err != nil {
 		if strings.Contains(err.Error(), "duplicate session") {
-			err = fmt.Errorf("the session %s already exists; use it, or choose another name", clip(a.Name))
+			err = fmt.Errorf("the session %s already exists; use it, or choose another name", quoted(a.Name))
 		}
 		return nil, err
 	}
@@ -230,7 +230,7 @@ func killSession(c *call, a sessionArg) (reply, error) { return c.kill(a.Session
 func killWindow(c *call, a windowArg) (reply, error)   { return c.kill(a.WindowID, windowKind) }
 func killPane(c *call, a paneArg) (reply, error)       { return c.kill(a.PaneID, paneKind) }
 
-func (c *call) kill(name string, k kind) (reply, error) {
+func (c *call) kill(name string, k targetKind) (reply, error) {
 	t, err := c.tmux.targetToKill(name, k)
 	if err != nil {
 		return nil, err
@@ -261,7 +261,7 @@ func selectLayout(c *call, a layoutArgs) (reply, error) {
 		names = slices.Concat(names, []string{"main-horizontal-mirrored", "main-vertical-mirrored"})
 	}
 	if !slices.Contains(names, a.Layout) && !isLayoutString(a.Layout) {
-		return nil, usagef("unknown layout %s; use %s, or a string as #{window_layout} gives it", clip(a.Layout), strings.Join(names, ", "))
+		return nil, usagef("unknown layout %s; use %s, or a string as #{window_layout} gives it", quoted(a.Layout), strings.Join(names, ", "))
 	}
 	_, err = c.tmux.run(cmd{"select-layout", "-t", p.WindowID, a.Layout})
 	c.tmux.keepZoom(p)

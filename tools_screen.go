@@ -244,7 +244,7 @@ func (w *wait) until(c *call, limit time.Duration, otherwise string, status func
 			return nil, err
 		}
 		if w.view.end() != before || len(w.passed) > 0 {
-			w.clock.stir()
+			w.clock.noteChange()
 		}
 	}
 }
@@ -471,8 +471,8 @@ func sendKeys(c *call, a sendKeysArgs) (reply, error) {
 
 // typeInto types in the pane's turn, and returns a wait for the response.
 func (c *call) typeInto(p pane, text string, keys []string) (*wait, error) {
-	var keyboard *turn
-	err := c.arrival.pass(c.ctx, func() { keyboard = c.tracker.turns.join("keys" + p.ID) })
+	var keyboard *ticket
+	err := c.arrival.pass(c.ctx, func() { keyboard = c.tracker.queues.join("keys" + p.ID) })
 	defer keyboard.leave()
 	if err != nil {
 		return nil, err
@@ -495,7 +495,7 @@ func (c *call) typeInto(p pane, text string, keys []string) (*wait, error) {
 	atPrompt := !w.view.fullScreen && (endsInPrompt(left) || ranSomething().MatchString(left))
 	if w.screenOnly = false; mode.echo || !mode.cooked { // or else it is a password
 		w.echo = newEcho(text)
-		w.echo.at, w.echo.anywhere = squash(left), w.view.fullScreen
+		w.echo.at, w.echo.anywhere = withoutSpaces(left), w.view.fullScreen
 		w.echo.edited = atPrompt && !mode.cooked && editsAndEnters(strokes)
 	}
 	for _, s := range strokes {
@@ -512,7 +512,7 @@ func (c *call) typeInto(p pane, text string, keys []string) (*wait, error) {
 			return nil, err
 		}
 	}
-	w.clock.stir() // the response has yet to come, however long ago the echo did
+	w.clock.noteChange() // the response has yet to come, however long ago the echo did
 	c.tracker.remember(p, func(m *paneMemory) {
 		if m.typed = time.Now(); w.echo.typed != nil && slices.Contains(keys, "Enter") {
 			m.entered = head(text, 4096)

@@ -21,7 +21,7 @@ const (
 type tracker struct {
 	tmux    *tmux
 	scratch scratchPool
-	turns   turns        // "arrival" for all that type, and for each pane "run"+ID and "keys"+ID
+	queues  queues       // "arrival" for all that type, and for each pane "run"+ID and "keys"+ID
 	typing  sync.RWMutex // shared by calls that have text at a prompt, or a pane not yet listed
 
 	mu     sync.Mutex // guards the rest
@@ -167,15 +167,15 @@ func (tr *tracker) startInScratch(ctx context.Context, j *job, command, dir stri
 }
 
 // startInPane starts j in its turn, which it returns for the caller to leave.
-func (tr *tracker) startInPane(ctx context.Context, j *job, command, name string, arrival *turn) (run *turn, err error) {
+func (tr *tracker) startInPane(ctx context.Context, j *job, command, name string, arrival *ticket) (run *ticket, err error) {
 	if j.pane, err = tr.tmux.paneToType(name); err != nil {
 		return nil, err
 	}
 	// Keys that come after a command that can start at once are meant for it.
-	var keyboard *turn
+	var keyboard *ticket
 	err = arrival.pass(ctx, func() {
-		if run = tr.turns.join("run" + j.pane.ID); run.hasCome() && !tr.isPending(j.pane) {
-			keyboard = tr.turns.join("keys" + j.pane.ID)
+		if run = tr.queues.join("run" + j.pane.ID); run.hasCome() && !tr.isPending(j.pane) {
+			keyboard = tr.queues.join("keys" + j.pane.ID)
 		}
 	})
 	defer keyboard.leave()
@@ -225,7 +225,7 @@ func (tr *tracker) makesWay(j *job) bool {
 
 // launch starts j in its pane, and tracks it until it ends, when it calls release.
 // keyboard is the call's place in the pane's queue for keys, if it has one yet.
-func (tr *tracker) launch(ctx context.Context, j *job, command, dir string, keyboard *turn, release func()) (err error) {
+func (tr *tracker) launch(ctx context.Context, j *job, command, dir string, keyboard *ticket, release func()) (err error) {
 	if j.tty, err = openTTY(j.pane.tty); err != nil {
 		return notFound(fmt.Sprintf("cannot reach the terminal of pane %s, which may have closed: %v", j.pane.ID, err))
 	}

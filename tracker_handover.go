@@ -37,7 +37,7 @@ var errMoved = errors.New("the prompt keeps changing, so the command was not run
 
 // begin returns once the command has started. If it fails, the command never
 // will, and the prompt is as it was. keyboard is as for launch.
-func (t typist) begin(command, dir string, keyboard *turn) (err error) {
+func (t typist) begin(command, dir string, keyboard *ticket) (err error) {
 	defer func() { keyboard.leave() }()
 	for tries := 0; tries == 0 || err == errMoved && tries < 5; tries++ {
 		if keyboard, err = t.takePrompt(keyboard); err != nil {
@@ -64,16 +64,16 @@ func (t typist) begin(command, dir string, keyboard *turn) (err error) {
 
 // takePrompt waits for the pane's keyboard and its prompt. If the prompt is slow to
 // come, it lets keys pass meanwhile, since they may be what it is waiting for.
-func (t typist) takePrompt(keyboard *turn) (_ *turn, err error) {
+func (t typist) takePrompt(keyboard *ticket) (_ *ticket, err error) {
 	for ; ; keyboard = nil {
 		if keyboard == nil {
-			keyboard = t.turns.join("keys" + t.pane.ID)
+			keyboard = t.queues.join("keys" + t.pane.ID)
 		}
 		if err := keyboard.wait(t.ctx); err != nil {
 			return keyboard, err
 		}
 		sleep(t.ctx, settleTime-time.Since(t.recall(t.pane).typed)) // for the shell to act on keys just sent
-		if t.at, err = t.awaitPrompt(t.ctx, t.pane, t.tty, keyboard.leave); err != nil || keyboard.isHeld() {
+		if t.at, err = t.awaitPrompt(t.ctx, t.pane, t.tty, keyboard.leave); err != nil || keyboard.isFirst() {
 			return keyboard, err
 		}
 	}
@@ -156,12 +156,12 @@ func (t typist) probe() error {
 	}
 	typed := func(now prompt) bool {
 		return strings.Count(now.view.textToCaret()+now.right, letter) != strings.Count(at.view.textToCaret()+at.right, letter) ||
-			squash(now.left+now.right) != squash(at.left+at.right) && strings.Contains(now.left+now.right, letter)
+			withoutSpaces(now.left+now.right) != withoutSpaces(at.left+at.right) && strings.Contains(now.left+now.right, letter)
 	}
 	empty := func(now prompt) bool {
 		// If other output has moved the caret to the margin, zsh's step back does not show, but what it stepped over does.
 		return typed(now) && (at.left != "" || now.right == "") && now.view.caretX%at.view.width == (at.view.caretX+1)%at.view.width &&
-			strings.HasSuffix(squash(now.view.textToCaret()), squash(tail(at.left, 4)+letter))
+			strings.HasSuffix(withoutSpaces(now.view.textToCaret()), withoutSpaces(tail(at.left, 4)+letter))
 	}
 	if err := t.send(back + letter); err != nil {
 		return err
@@ -346,13 +346,13 @@ func (t typist) awaitMark(m mark, limit time.Duration) (value string, err error)
 
 // awaitEcho waits for line to show at the prompt, with none of our letters left before it.
 func (t typist) awaitEcho(line string) (now prompt, echoed bool, err error) {
-	at, want, began := t.at, squash(line), time.Now()
+	at, want, began := t.at, withoutSpaces(line), time.Now()
 	return t.await(echoLimit, func(now prompt) bool {
-		text := squash(now.view.textToCaret() + now.right)
+		text := withoutSpaces(now.view.textToCaret() + now.right)
 		text = text[max(0, len(text)-len(want)-now.view.width):]
 		if strings.Contains(text, want) {
 			before, _, _ := strings.Cut(text, want)
-			return !strings.ContainsAny(tail(before, 1), "li") || tail(before, 1) == tail(squash(at.left), 1)
+			return !strings.ContainsAny(tail(before, 1), "li") || tail(before, 1) == tail(withoutSpaces(at.left), 1)
 		}
 		// A line editor garbles a long line in a tiny pane, or after output that left its line unfinished.
 		pieces := 0
@@ -379,7 +379,7 @@ func (v *view) stubPlace(stub string, was int) (up, col int) {
 			cell = advance(cell, r, v.width)
 		}
 	}
-	at := strings.LastIndex(string(text), squash(stub)[:7])
+	at := strings.LastIndex(string(text), withoutSpaces(stub)[:7])
 	if at < 0 {
 		return 0, 0
 	}

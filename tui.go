@@ -45,7 +45,7 @@ type tui struct {
 
 	dialog     *dialog
 	typingInto string // the pane that gets every key, if any
-	keys       turns  // keeps those in order
+	keys       queues // keeps those in order
 	helping    bool
 	helpTop    int
 	notice     notice // lasts until the next key

@@ -224,7 +224,7 @@ func (u *tui) followPane() {
 				return context.Canceled
 			}
 			if changed {
-				w.stir()
+				w.noteChange()
 			}
 			sleep(ctx, previewPause)
 			return w.pause(ctx, forever)
@@ -501,11 +501,11 @@ func (u *tui) sendLine(e entry) {
 
 // sendKeys sends in the order of its calls.
 func (u *tui) sendKeys(paneID, text string, keys ...string) {
-	turn := u.keys.join("")
+	ticket := u.keys.join("")
 	u.scroll = 0
 	u.spawn(func() {
-		defer turn.leave()
-		if turn.wait(u.ctx) != nil {
+		defer ticket.leave()
+		if ticket.wait(u.ctx) != nil {
 			return
 		}
 		if _, err := u.app.invoke(u.ctx, "send-keys", sendKeysArgs{paneArg: paneArg{paneID}, Text: text, Keys: keys, Timeout: new(float64)}); err != nil {

@@ -58,7 +58,7 @@ type watcher struct {
 	stop   func()
 
 	active time.Time // when output was last noticed
-	rush   int       // how many times running it came soon after the last
+	burst  int       // how many times running it came soon after the last
 	step   int
 }
 
@@ -81,8 +81,8 @@ func newWatcher(path string) *watcher {
 
 func (w *watcher) close() { w.stop() }
 
-// stir notes that the pane has just changed.
-func (w *watcher) stir() {
+// noteChange notes that the pane has just changed.
+func (w *watcher) noteChange() {
 	w.active = time.Now()
 	if w.writes == nil {
 		w.step = slices.Index(whilePoll, 8)
@@ -111,10 +111,10 @@ func (w *watcher) pause(ctx context.Context, limit time.Duration) error {
 	case <-w.writes:
 	}
 	since := w.quiet()
-	if w.rush++; since > floodPause {
-		w.rush = 0
+	if w.burst++; since > floodPause {
+		w.burst = 0
 	}
-	if w.rush > 8 {
+	if w.burst > 8 {
 		sleep(ctx, min(limit, floodPause-since))
 	}
 	w.active, w.step = time.Now(), 0
@@ -140,42 +140,42 @@ func poll(ctx context.Context, limit time.Duration, done func() (bool, error)) (
 	return newWatcher("").poll(ctx, limit, done)
 }
 
-// turns are first-come, first-served queues, by name.
-type turns struct {
+// queues are first-come, first-served queues, by name.
+type queues struct {
 	mu     sync.Mutex // guards queues
-	queues map[string][]*turn
+	queues map[string][]*ticket
 }
 
-// A turn is a place in a queue. It comes when all before it have left.
-type turn struct {
-	of    *turns
+// A ticket is a place in a queue. It comes when all before it have left.
+type ticket struct {
+	of    *queues
 	queue string
 	come  chan struct{}
 }
 
-func (ts *turns) join(queue string) *turn {
+func (ts *queues) join(queue string) *ticket {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	if ts.queues == nil {
-		ts.queues = map[string][]*turn{}
+		ts.queues = map[string][]*ticket{}
 	}
-	t := &turn{ts, queue, make(chan struct{})}
+	t := &ticket{ts, queue, make(chan struct{})}
 	if ts.queues[queue] = append(ts.queues[queue], t); len(ts.queues[queue]) == 1 {
 		close(t.come)
 	}
 	return t
 }
 
-func (t *turn) hasCome() bool { return isClosed(t.come) }
+func (t *ticket) hasCome() bool { return isClosed(t.come) }
 
-// isHeld reports whether the turn has come, and has not been left.
-func (t *turn) isHeld() bool {
+// isFirst reports whether the turn has come, and has not been left.
+func (t *ticket) isFirst() bool {
 	t.of.mu.Lock()
 	defer t.of.mu.Unlock()
 	return slices.Index(t.of.queues[t.queue], t) == 0
 }
 
-func (t *turn) wait(ctx context.Context) error {
+func (t *ticket) wait(ctx context.Context) error {
 	if t.hasCome() {
 		return nil
 	}
@@ -188,7 +188,7 @@ func (t *turn) wait(ctx context.Context) error {
 }
 
 // leave gives up the place, come or not. It may be called again, and on nil.
-func (t *turn) leave() {
+func (t *ticket) leave() {
 	if t == nil {
 		return
 	}
@@ -209,7 +209,7 @@ func (t *turn) leave() {
 
 // pass runs join, which takes places in other queues, once the turn has come, and
 // then leaves. A nil turn has always come.
-func (t *turn) pass(ctx context.Context, join func()) error {
+func (t *ticket) pass(ctx context.Context, join func()) error {
 	defer t.leave()
 	if t != nil {
 		if err := t.wait(ctx); err != nil {
