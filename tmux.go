@@ -39,13 +39,22 @@ type tmux struct {
 	dir     privateDir
 	pool    clientPool
 
-	scope     []string        // the sessions that can be seen, or nil for all
-	own       func(pane) bool // this process made it for itself, so no scope hides it
+	scope     []string // the sessions that can be seen, or nil for all
 	ancestors func() []int
+
+	// What the layers above know of panes.
+	own       func(pane) bool                         // this process made it for itself, so no scope hides it
+	agentPane func(name string) (string, error)       // the pane ID of the agent with that name, or "" if there is no such agent
+	agentIn   func(p pane, job foreground) *paneAgent // the agent that runs in p, or nil
 }
 
 func newTmux(opts *options) *tmux {
-	t := &tmux{mark: randomID(12), scope: opts.scope, own: func(pane) bool { return false }, ancestors: sync.OnceValue(ancestors)}
+	t := &tmux{
+		mark: randomID(12), scope: opts.scope, ancestors: sync.OnceValue(ancestors),
+		own:       func(pane) bool { return false },
+		agentPane: func(string) (string, error) { return "", nil },
+		agentIn:   func(pane, foreground) *paneAgent { return nil },
+	}
 	t.pool.turn = make(chan struct{}, 1)
 	if opts.socketPath != "" {
 		t.socket = []string{"-S", opts.socketPath}
@@ -367,13 +376,21 @@ type pane struct {
 	Active    bool   `json:"active"`
 	Title     string `json:"title"`
 	Target    string `json:"target"`
+	Window    string `json:"window"`
 	Command   string `json:"command"`
+	Args      string `json:"args,omitzero"`
 	Directory string `json:"directory"`
 	Width     int    `json:"width"`
 	Height    int    `json:"height"`
 	Dead      bool   `json:"dead,omitzero"`
 	ExitCode  *int   `json:"exitCode,omitzero"`
 	Self      bool   `json:"self,omitzero"`
+	Focused   bool   `json:"focused,omitzero"`
+	Previous  bool   `json:"previous,omitzero"`
+	Floating  bool   `json:"floating,omitzero"`
+	CopyMode  bool   `json:"copyMode,omitzero"`
+
+	Agent *paneAgent `json:"agent,omitzero"`
 
 	sessionID, sessionName string
 	windowName, flags      string
@@ -393,6 +410,7 @@ func (p *pane) fields() []field {
 		{"session_id", &p.sessionID}, {"session_name", &p.sessionName},
 		{"window_name", &p.windowName}, {"window_flags", &p.flags}, {"window_index", &p.windowIndex},
 		{"pane_index", &p.index}, {"pane_pid", &p.pid}, {"pane_tty", &p.tty},
+		{"pane_floating_flag", &p.Floating}, {"==:#{pane_mode},copy-mode", &p.CopyMode},
 	}
 }
 

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -15,33 +17,55 @@ func (t *tmux) paste(p pane, data string) error {
 	if data == "" {
 		return nil
 	}
+	_, err := t.pasteIf(p, data, pasteTerms{})
+	return err
+}
+
+// pasteTerms are what tmux checks and does in the same step as a paste, so that
+// no key and no output can come in between.
+type pasteTerms struct {
+	condition     string // a format that must be true of the pane, if any
+	before, after []cmd  // run only if the paste is
+}
+
+// pasteIf is paste on terms, for data that is not empty. It reports whether the condition held.
+func (t *tmux) pasteIf(p pane, data string, terms pasteTerms) (sent bool, err error) {
 	buffer := "tmux-mcp-" + randomID(8)
-	// has-session fails if the pane has gone, before there is a buffer to leave behind.
-	exists, fill := cmd{"has-session", "-t", p.ID}, cmd{"set-buffer", "-b", buffer, "--", data}
-	if len(data) > 32<<10 || strings.Contains(data, "\x00") { // tmux logs arguments, and ends them at NUL
+	fill := cmd{"set-buffer", "-b", buffer, "--", data}
+	if len(data) > longestArgument || strings.Contains(data, "\x00") {
 		dir, err := t.dir.path()
 		if err != nil {
-			return err
+			return false, err
 		}
 		file := filepath.Join(dir, buffer)
 		defer os.Remove(file)
 		if err := os.WriteFile(file, []byte(data), 0o600); err != nil {
-			return err
+			return false, err
 		}
 		fill = cmd{"load-buffer", "-b", buffer, literal(file)}
 	}
-	send := cmd{"paste-buffer", "-d", "-r", "-b", buffer, "-t", p.ID}
+	paste := cmd{"paste-buffer", "-d", "-r", "-b", buffer, "-t", p.ID}
 	if t.version.Load() >= 307 {
-		send = append(send, "-S") // or control characters would be escaped
+		paste = append(paste, "-S") // or control characters would be escaped
 	}
 	// Pasting into a dead pane crashes tmux before 3.4, so tmux itself must check.
-	out, err := t.run(exists, fill, cmd{"if-shell", "-F", "-t", p.ID, fmt.Sprintf("#{||:#{pane_input_off},%s}", p.goneFormat()),
-		encode(cmd{"delete-buffer", "-b", buffer}, cmd{"display-message", "-p", "refused"}), encode(send)})
-	if err == nil && strings.Contains(out[2], "refused") {
-		return fmt.Errorf("pane %s takes no input: its program has ended, or its input is off (select-pane -e turns it on)", p.ID)
+	closed := "#{||:#{pane_input_off}," + p.goneFormat() + "}"
+	held := fmt.Sprintf("#{?%s,1,#{?%s,0,1}}", closed, cmp.Or(terms.condition, "#{l:1}"))
+	giveUp := encode(cmd{"delete-buffer", "-b", buffer}, cmd{"display-message", "-p", "-t", p.ID, "held:" + closed})
+	send := encode(slices.Concat(terms.before, []cmd{paste}, terms.after)...)
+	exists := cmd{"has-session", "-t", p.ID} // fails if the pane has gone, before there is a buffer to leave behind
+	out, err := t.run(exists, fill, cmd{"if-shell", "-F", "-t", p.ID, held, giveUp, send})
+	if err != nil {
+		return false, err
 	}
-	return err
+	if strings.Contains(out[2], "held:1") {
+		return false, fmt.Errorf("pane %s takes no input: its program has ended, or its input is off (select-pane -e turns it on)", p.ID)
+	}
+	return !strings.Contains(out[2], "held:0"), nil
 }
+
+// longestArgument is the most data that goes in a script, since tmux logs every argument.
+const longestArgument = 32 << 10
 
 // goneFormat is true in a pane that no longer runs the program that p ran.
 func (p *pane) goneFormat() string {

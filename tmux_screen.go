@@ -21,6 +21,9 @@ type view struct {
 	appCursor      bool // cursor keys are in application mode
 	death          string
 
+	sessionActivity int  // when its session last had a key from a client, in whole seconds since 1970
+	watched         bool // an attached client shows it as its active pane
+
 	lines []line // from some row of the history to the foot of the screen
 }
 
@@ -38,6 +41,7 @@ func (v *view) fields() []field {
 		{"cursor_x", &v.caretX}, {"cursor_y", &v.caretY}, {"pane_width", &v.width}, {"pane_height", &v.height},
 		{"alternate_on", &v.fullScreen}, {"keypad_cursor_flag", &v.appCursor},
 		{deathFormat, &v.death},
+		{"session_activity", &v.sessionActivity}, {"?pane_active,#{window_active_clients},0", &v.watched},
 	}
 }
 

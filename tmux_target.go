@@ -40,15 +40,24 @@ func (t *tmux) sessions() ([]session, error) {
 
 // panes runs list-panes with args. A pane comes once for each session that holds it.
 func (t *tmux) panes(args ...string) ([]pane, error) {
-	all, err := list[pane](t, append(cmd{"list-panes"}, args...)...)
-	all = slices.DeleteFunc(all, func(p pane) bool { return !t.inScope(p.sessionID, p.sessionName) && !t.own(p) })
+	out, err := t.query(
+		cmd{"list-clients", "-F", t.format(new(viewer).fields())},
+		slices.Concat(cmd{"list-panes"}, args, cmd{"-F", t.format(new(pane).fields())}))
+	if errors.Is(err, errNoServer) {
+		return []pane{}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	person := t.personAmong(scan[viewer](t, out[0]))
+	all := slices.DeleteFunc(scan[pane](t, out[1]), func(p pane) bool { return !t.inScope(p.sessionID, p.sessionName) && !t.own(p) })
 	for i := range all {
 		p := &all[i]
-		p.Target = p.sessionName + ":" + p.windowIndex + "." + p.index
+		p.Target, p.Window = p.sessionName+":"+p.windowIndex+"."+p.index, p.windowName
 		p.Dead, p.ExitCode = p.death != "", exitCode(p.death)
 		p.Self = t.isSelf(*p)
+		p.Focused, p.Previous = p.ID == person.paneID, p.ID == person.previous()
 	}
-	return all, err
+	return all, nil
 }
 
 // isSelf reports whether this process, or its client, runs in p. Hosts drop
@@ -153,14 +162,25 @@ func (t *tmux) candidates(name string) (found []target, err error) {
 		return found, err
 	}
 	sessions, err := t.sessions()
-	for _, m := range matchSessions(sessions, name) {
+	if err != nil {
+		return nil, err
+	}
+	matches := matchSessions(sessions, name)
+	if matches == nil && name != "" {
+		id, err := t.agentPane(name)
+		if id == "" || err != nil {
+			return nil, err
+		}
+		return t.candidates(id)
+	}
+	for _, m := range matches {
 		panes, err := t.panes("-s", "-t", m.id)
 		if err != nil {
 			return nil, err
 		}
 		found = append(found, matchWithin(panes, m.rest)...)
 	}
-	return found, err
+	return found, nil
 }
 
 // panesOf lists the panes within an ID.

@@ -185,6 +185,10 @@ type call struct {
 
 	// On the command line, waits have no default limit and go on past a question.
 	shell *shellUser
+
+	// progress is told what a wait has last seen, such as a line of output. It is never
+	// nil, may be called often and with the same message, and must not block.
+	progress func(message string)
 }
 
 // A shellUser is a person or a script on the command line.
@@ -196,7 +200,7 @@ type shellUser struct {
 
 // newCall must be called in order of arrival. t is nil for work that is no tool.
 func (a *app) newCall(ctx context.Context, t *tool) *call {
-	c := &call{app: a, ctx: ctx}
+	c := &call{app: a, ctx: ctx, progress: func(string) {}}
 	if t != nil && t.effect == types && t.group == "tmux" {
 		c.arrival = a.tracker.queues.join("arrival")
 	}

@@ -23,6 +23,7 @@ func listSessions(c *call, a listSessionsArgs) (reply, error) {
 		return nil, err
 	}
 	panes, err := c.tmux.panes("-a")
+	c.tmux.addPrograms(panes)
 	type link struct{ session, window string }
 	inWindow := map[link][]pane{}
 	for _, p := range panes {
@@ -65,6 +66,19 @@ type paneArg struct {
 	PaneID string `json:"paneId" arg:"target,required" help:"%3 or session:window.pane"`
 }
 
+// readArg is the pane of a tool that only reads, which tmux.paneToRead resolves.
+type readArg struct {
+	PaneID *string `json:"paneId" arg:"target" help:"Default: the user's pane"`
+}
+
+// header returns the value of a reply's Pane header, which only a caller who named no pane needs.
+func (a readArg) header(p pane) string {
+	if a.PaneID != nil {
+		return ""
+	}
+	return p.ID
+}
+
 func listWindows(c *call, a sessionArg) (reply, error) {
 	p, err := c.tmux.pane(a.SessionID)
 	if err != nil {
@@ -83,6 +97,7 @@ func listPanes(c *call, a listPanesArgs) (reply, error) {
 	if err == nil && t.kind == paneKind {
 		t, err = c.tmux.resolve(t.pane().WindowID)
 	}
+	c.tmux.addPrograms(t.panes)
 	return recordOf(t.panes), err
 }
 
@@ -96,8 +111,12 @@ func (a *app) describe(words, id string) (reply, error) {
 		w, err := only[window](a.tmux, id, "list-windows", "-a")
 		return record[window]{words, w}, err
 	}
-	p, err := a.tmux.pane(id)
-	return record[pane]{words, p}, err
+	found, err := a.tmux.resolve(id)
+	if err != nil {
+		return nil, err
+	}
+	a.tmux.addPrograms(found.panes)
+	return record[pane]{words, found.pane()}, nil
 }
 
 // startArgs say what a new pane runs.
@@ -405,38 +424,16 @@ func rename(c *call, a renameArgs) (reply, error) {
 	return c.describe("", t.id())
 }
 
-// A viewer is a tmux client that a person has attached.
-type viewer struct {
-	name, sessionID string
-	activity        int
-}
-
-func (v *viewer) fields() []field {
-	return []field{{"client_name", &v.name}, {"session_id", &v.sessionID}, {"client_activity", &v.activity}}
-}
-
 func focus(c *call, a targetArg) (reply, error) {
-	t, err := c.tmux.resolve(a.Target)
+	p, err := c.tmux.pane(a.Target)
 	if err != nil {
 		return nil, err
 	}
-	p := t.pane()
-	cmds := []cmd{{"select-window", "-t", p.sessionID + ":" + p.WindowID}, {"select-pane", "-t", p.ID}}
-	viewers, err := list[viewer](c.tmux, "list-clients")
+	attached, err := c.tmux.show(p)
 	if err != nil {
 		return nil, err
 	}
-	if len(viewers) > 0 {
-		// The person is at the client that was used last.
-		v := slices.MaxFunc(viewers, func(a, b viewer) int { return a.activity - b.activity })
-		if !slices.ContainsFunc(viewers, func(o viewer) bool { return o.sessionID == p.sessionID && o.activity == v.activity }) {
-			cmds = append(cmds, cmd{"switch-client", "-c", v.name, "-t", p.sessionID})
-		}
-	}
-	if _, err := c.tmux.run(cmds...); err != nil {
-		return nil, err
-	}
-	if len(viewers) == 0 {
+	if !attached {
 		return message{Message: fmt.Sprintf("Selected %s (%s), but nobody is attached; tmux-mcp attach %[1]s shows it", p.ID, p.Target)}, nil
 	}
 	return message{Message: fmt.Sprintf("Showing %s (%s)", p.ID, p.Target)}, nil

@@ -17,6 +17,11 @@ type captureArgs struct {
 	Colors bool `json:"colors" help:"Keep colour escapes"`
 }
 
+// captureOf returns the arguments that capture a pane's last lines, or with nil the default number.
+func captureOf(paneID string, lines *int, colors bool) captureArgs {
+	return captureArgs{paneArg{paneID}, lines, colors}
+}
+
 func capturePane(c *call, a captureArgs) (reply, error) {
 	n := 200
 	if a.Lines != nil {
@@ -233,6 +238,9 @@ func (w *wait) until(c *call, limit time.Duration, otherwise string, status func
 		if w.Status != "" {
 			return w.finish(c), nil
 		}
+		if shown := w.view.screen(); len(shown) > 0 {
+			c.progress(clipTo(shown[len(shown)-1].text, 200))
+		}
 		if err := w.clock.pause(c.ctx, min(left, again)); err != nil {
 			return nil, err
 		}
@@ -350,6 +358,12 @@ type watchArgs struct {
 	paneArg
 	cursorArg
 	Timeout *float64 `json:"timeout" help:"Seconds to wait for anything new. Default 0"`
+}
+
+// after returns the arguments that go on from r, in the same pane.
+func (a watchArgs) after(r *reading) watchArgs {
+	a.PaneID, a.Cursor = r.paneID, r.Cursor
+	return a
 }
 
 func watchPane(c *call, a watchArgs) (reply, error) {

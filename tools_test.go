@@ -20,7 +20,7 @@ func TestListing(t *testing.T) {
 		`Window created: {"id":"@1","name":"a<b","active":false,"sessionId":"$0","index":1,"panes":1,"paneId":"%1"}`)
 	eventually(t, "cat", func() bool { return r.show("%1", "#{pane_current_command}") == "cat" })
 	matches(t, h.call("split-pane", obj{"paneId": "dev:a<b", "direction": "horizontal", "size": 25}).text,
-		`^Pane split successfully. New pane: \{"id":"%2","windowId":"@1","active":false,"title":".*","target":"dev:1.1","command":".*","directory":".*","width":20,"height":2[34]\}$`)
+		`^Pane split successfully. New pane: \{"id":"%2","windowId":"@1","active":false,"title":".*","target":"dev:1.1","window":"a<b","command":".*","directory":".*","width":20,"height":2[34]\}$`)
 	equal(t, "the split pane's directory", h.run("%2", "pwd").output(), "/usr\n")
 	equal(t, "find", h.call("find-session", obj{"name": "dev"}).text, `{"id":"$0","name":"dev","attached":false,"windows":2}`)
 	equal(t, "find a prefix", h.call("find-session", obj{"name": "de"}).text, "Session not found: de")

@@ -1,0 +1,156 @@
+package main
+
+// This file finds the person: which attached client they are at, which pane it
+// shows, and which they came from. It only reads, apart from show, which moves
+// their view when they have asked for that.
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A viewer is a tmux client that a person has attached.
+type viewer struct {
+	name, sessionID string
+	activity        int  // when it last had a key, in whole seconds
+	control         bool // it is a program in control mode, which has no keys of its own
+
+	paneID string // the pane that it shows
+	// The panes that last-pane, last-window and switch-client -l would show, if any.
+	lastPane, lastWindow, lastSession string
+}
+
+func (v *viewer) fields() []field {
+	return []field{
+		{"client_name", &v.name}, {"session_id", &v.sessionID}, {"client_activity", &v.activity},
+		{"client_control_mode", &v.control}, {"pane_id", &v.paneID},
+		{"P:#{?pane_last,#{pane_id},}", &v.lastPane},
+		{"W:#{?window_last_flag,#{pane_id},}", &v.lastWindow},
+		{"S:#{?#{==:#{session_name},#{client_last_session}},#{pane_id},}", &v.lastSession},
+	}
+}
+
+// previous returns the pane that the person came from, or "".
+func (v viewer) previous() string {
+	for _, id := range []string{v.lastPane, v.lastWindow, v.lastSession} {
+		if id != "" && id != v.paneID { // a linked window can be both the last and the current one
+			return id
+		}
+	}
+	return ""
+}
+
+// latestViewers returns the clients that had a key in the latest second. One in
+// control mode counts only if there is no other kind.
+func latestViewers(all []viewer) []viewer {
+	latest := slices.DeleteFunc(slices.Clone(all), func(v viewer) bool { return v.control })
+	if len(latest) == 0 {
+		latest = slices.Clone(all)
+	}
+	newest := 0
+	for _, v := range latest {
+		newest = max(newest, v.activity)
+	}
+	return slices.DeleteFunc(latest, func(v viewer) bool { return v.activity < newest })
+}
+
+// personAmong returns the client that last had a key, or the zero viewer if there is none.
+func (t *tmux) personAmong(all []viewer) viewer {
+	latest := latestViewers(all)
+	if len(latest) == 0 {
+		return viewer{}
+	}
+	if len(latest) == 1 {
+		return latest[0]
+	}
+	// tmux prints times in seconds, but picks its own default client by the microsecond.
+	picked, err := t.expand("", "#{client_name}")
+	at := slices.IndexFunc(latest, func(v viewer) bool { return v.name == picked })
+	if err != nil || at < 0 {
+		return latest[len(latest)-1] // the one that attached last
+	}
+	return latest[at]
+}
+
+// person returns the client that last had a key, or the zero viewer if nobody is attached.
+func (t *tmux) person() (viewer, error) {
+	all, err := list[viewer](t, "list-clients")
+	return t.personAmong(all), err
+}
+
+// personsPane returns the pane that the person is looking at. If this process
+// runs there, they are talking to us, and mean the pane that they came from.
+func (t *tmux) personsPane() (pane, error) {
+	panes, err := t.allPanes()
+	if err != nil {
+		return pane{}, err
+	}
+	focused := slices.IndexFunc(panes, func(p pane) bool { return p.Focused })
+	previous := slices.IndexFunc(panes, func(p pane) bool { return p.Previous })
+	if focused >= 0 && !panes[focused].Self {
+		return panes[focused], nil
+	}
+	if focused >= 0 && previous >= 0 {
+		return panes[previous], nil
+	}
+	if len(panes) == 0 {
+		return pane{}, notFound("there are no panes to read; create-session makes one")
+	}
+	person, err := t.person()
+	if err != nil {
+		return pane{}, err
+	}
+	why := "the user's pane is outside the scope"
+	if person.name == "" {
+		why = "nobody is attached to tmux"
+	} else if focused >= 0 && person.previous() == "" {
+		why = "the user is in this client's own pane, and came from no other"
+	}
+	return pane{}, fmt.Errorf("%s, so give a paneId. There are: %s", why, someOf(paneEntries(panes)))
+}
+
+// paneEntries describes panes for an error that asks for one of them.
+func paneEntries(panes []pane) (entries []string) {
+	for _, p := range panes {
+		entries = append(entries, fmt.Sprintf("%s (%s, %s)", p.ID, clipTo(p.Target, 60), quoted(cmp.Or(p.Command, "dead"))))
+	}
+	return entries
+}
+
+// paneToRead resolves a pane that, if absent, is the person's.
+func (t *tmux) paneToRead(name *string) (pane, error) {
+	if name == nil {
+		return t.personsPane()
+	}
+	return t.pane(*name)
+}
+
+// show selects p, and brings the person to its session. It reports whether anyone is attached.
+func (t *tmux) show(p pane) (attached bool, err error) {
+	person, err := t.person()
+	if err != nil {
+		return false, err
+	}
+	cmds := []cmd{{"select-window", "-t", p.sessionID + ":" + p.WindowID}, {"select-pane", "-t", p.ID}}
+	attached = person.name != ""
+	if attached && person.sessionID != p.sessionID {
+		cmds = append(cmds, cmd{"switch-client", "-c", person.name, "-t", p.sessionID})
+	}
+	_, err = t.run(cmds...)
+	return attached, err
+}
+
+// expand returns the value of a format for a target's ID, or with none for tmux's own choice.
+func (t *tmux) expand(id, format string) (string, error) {
+	display := cmd{"display-message", "-p"}
+	if id != "" {
+		display = append(display, "-t", id)
+	}
+	out, err := t.run(append(display, format))
+	if err != nil {
+		return "", err
+	}
+	return strings.TrimSuffix(out[0], "\n"), nil
+}
