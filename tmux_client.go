@@ -138,6 +138,9 @@ type clientPool struct {
 	expected int
 }
 
+// expect tells a short-lived process's first client how many scripts are likely to come.
+func (t *tmux) expect(scripts int) { t.pool.expected = scripts }
+
 func (t *tmux) runPooled(cmds []cmd, deadline time.Time) ([]string, error) {
 	p := &t.pool
 	select {

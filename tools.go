@@ -42,7 +42,16 @@ type tool struct {
 	args    reflect.Type // a struct, tagged as tools_schema.go describes
 	params  func() []param
 	run     func(c *call, args any) (reply, error)
+
+	// How it differs on the command line.
+	mcpOnly bool // it has no subcommand
+	follows bool // it takes --follow
+	ownExit bool // the process exits with a command's own code, so a failure of ours is 125
 }
+
+func (t *tool) onlyInMCP() *tool   { t.mcpOnly = true; return t }
+func (t *tool) withFollow() *tool  { t.follows = true; return t }
+func (t *tool) withOwnExit() *tool { t.ownExit = true; return t }
 
 func define[A any](name string, e effect, handler func(*call, A) (reply, error), example, about string) *tool {
 	return &tool{name: name, effect: e, about: about, example: example, args: reflect.TypeFor[A](),
@@ -85,13 +94,13 @@ func tmuxTools() []*tool {
 			"Kill a pane and what runs in it."),
 		define("execute-command", types, executeCommand, "-t dev:1.0 'make test'",
 			"Run a shell command in a pane's own shell and wait for its exact output and exit code. cd and exports last. "+
-				"Returns pending, still running, on timeout, waitFor or a wait for input; go on with get-command-result or send-keys."),
+				"Returns pending, still running, on timeout, waitFor or a wait for input; go on with get-command-result or send-keys.").withOwnExit(),
 		define("get-command-result", reads, getCommandResult, "",
-			"Wait for a pending command, or page through or filter a command's output."),
+			"Wait for a pending command, or page through or filter a command's output.").onlyInMCP(),
 		define("send-keys", types, sendKeys, "-t dev 'print(1)' --enter",
 			"Type into whatever a pane runs (a REPL, an editor, a prompt) or interrupt it with C-c, and return what it printed in response. For shell commands use execute-command."),
 		define("watch-pane", reads, watchPane, "-t dev --follow",
-			"Read only what a pane has printed since a cursor, as when following a log. With no cursor, returns the screen and a cursor."),
+			"Read only what a pane has printed since a cursor, as when following a log. With no cursor, returns the screen and a cursor.").withFollow(),
 		define("wait-for-text", reads, waitForText, "-t dev Done --timeout 5",
 			"Wait for a pattern to appear in a pane or to leave it, or for the pane to go quiet."),
 		define("find-text", reads, findText, "'panic:|FAIL' --context 2",
@@ -196,6 +205,9 @@ type shellUser struct {
 	stream     io.Writer // if set, gets a command's output as it comes
 	interrupts <-chan struct{}
 	remark     func(...string)
+
+	// From a call of takeInterrupts on, Ctrl-C comes on the channel, and does not end the context.
+	takeInterrupts func() <-chan struct{}
 }
 
 // newCall must be called in order of arrival. t is nil for work that is no tool.
