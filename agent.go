@@ -173,7 +173,8 @@ func (t *team) describe(records ...*agentRecord) []agent {
 	agents := []agent{}
 	for _, g := range records {
 		shown := agent{Name: g.Name, Team: t.name, Role: g.Role, Metadata: g.Metadata, Status: g.Status, Detail: g.Detail,
-			Topics: append([]string{}, g.Topics...), Pending: pending[g.Name]}
+			Topics: append([]string{}, g.Topics...), Pending: pending[g.Name],
+			Kind: g.Kind, Directory: g.Directory, Since: g.Since, Tokens: g.Tokens, Question: g.Question, Killed: g.Killed}
 		if g.Metadata == nil {
 			shown.Metadata = map[string]string{}
 		}

@@ -177,7 +177,8 @@ func TestAgentLife(t *testing.T) {
 	dir := filepath.Dir(r.rig.write("a #{b} $c;/file", ""))
 	const window = "w #{pane_id} #(touch ran); $x"
 	g := r.bash("one", obj{"role": "coder", "metadata": obj{"lang": "go"}, "directory": dir, "window": window, "instructions": "x=standing"})
-	equal(t, "agent", g, agent{Name: "one", Team: g.Team, Role: "coder", Metadata: map[string]string{"lang": "go"}, Status: agentIdle, PaneID: g.PaneID, Topics: []string{}})
+	equal(t, "agent", g, agent{Name: "one", Team: g.Team, Role: "coder", Metadata: map[string]string{"lang": "go"}, Status: agentIdle, PaneID: g.PaneID, Topics: []string{},
+		Kind: "other", Directory: dir, Since: g.Since})
 	equal(t, "session", r.show(g.PaneID, "#{session_name}"), g.Team)
 	r.answers("one", "pwd; echo $x", dir+"\nstanding")
 	two := r.bash("two", obj{"window": window})
@@ -466,7 +467,7 @@ func TestAgentsAmongThemselves(t *testing.T) {
 	releaseB()
 	equal(t, "response", decode[task](t, waiting.wait().text).Response, "for a")
 
-	for range maxBegotten - 2 {
+	for range maxDescendants - 2 {
 		a.add("true", obj{"skill": "none has it"})
 	}
 	a.refuses("add-task", obj{"prompt": "true"}, "at most 50")

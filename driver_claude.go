@@ -387,7 +387,7 @@ func (c *claude) hear(e hookEvent) {
 		}
 	case "UserPromptSubmit":
 		c.working, c.request = time.Now(), ""
-		c.conversation.Store(&conversationRef{e.Session, e.Transcript})
+		c.conversation.Store(&conversationRef{ID: e.Session, Transcript: e.Transcript})
 		signalOnce(c.wake)
 		first := !t.accepted && t.header != "" && strings.Contains(e.Prompt, t.header)
 		if first || len(t.unfinished()) > 0 && strings.HasPrefix(e.Prompt, "<task-notification>") {

@@ -23,9 +23,9 @@ const (
 
 // Turns cost money, so agents cannot multiply themselves or their work without end.
 const (
-	maxAgents   = 64
-	maxLevel    = 3
-	maxBegotten = 50
+	maxAgents      = 64
+	maxLevel       = 3
+	maxDescendants = 50
 )
 
 const (
@@ -48,6 +48,21 @@ type agent struct {
 	PaneID   string            `json:"paneId"` // empty if its pane is not on this tmux server
 	Topics   []string          `json:"topics"`
 	Pending  int               `json:"pending"`
+
+	Kind      string         `json:"kind"`
+	Directory string         `json:"directory"`
+	Since     time.Time      `json:"since,omitzero"` // when it came to have this status
+	Tokens    tokens         `json:"tokens"`
+	Branch    string         `json:"branch,omitzero"`
+	Added     int            `json:"added,omitzero"` // lines, since its branch left its base
+	Removed   int            `json:"removed,omitzero"`
+	Unread    bool           `json:"unread,omitzero"`
+	Question  *agentQuestion `json:"question,omitzero"`
+
+	// These are for the TUI, which shows more than a reply has room for.
+	Killed     bool   `json:"-"`
+	LastPrompt string `json:"-"` // the start of its current or latest task
+	LastStatus string `json:"-"` // and that task's status
 }
 
 // An agentSpec is what starts an agent again as it was.
@@ -58,6 +73,7 @@ type agentSpec struct {
 	Metadata     map[string]string `json:"metadata,omitempty"`
 	Window       string            `json:"window,omitzero"`
 	Directory    string            `json:"directory"`
+	Kind         string            `json:"kind,omitzero"`
 	Command      string            `json:"command"`
 	Ready        string            `json:"ready,omitzero"`
 	Supervisor   bool              `json:"supervisor,omitzero"`
@@ -70,16 +86,21 @@ type agentSpec struct {
 type conversationRef struct {
 	ID         string `json:"id"`
 	Transcript string `json:"transcript"`
+	Directory  string `json:"directory,omitzero"` // where it works, if the program has moved
+	Launched   bool   `json:"launched,omitzero"`  // the command has run once
 }
 
 // An agentRecord is an agent in team.json.
 type agentRecord struct {
 	agentSpec
 	condition
-	Run        string   `json:"run"`                  // random, and new at each start
-	Socket     string   `json:"socket,omitzero"`      // the tmux flags that it was started with
-	WaitingFor []string `json:"waitingFor,omitempty"` // tasks
-	Root       string   `json:"root,omitzero"`        // what it begets outside any task counts against this one
+	agentTurn
+	Since      time.Time `json:"since,omitzero"`       // when its status, or its task, last changed
+	Killed     bool      `json:"killed,omitzero"`      // it is dead because someone wanted that
+	Run        string    `json:"run"`                  // random, and new at each start
+	Socket     string    `json:"socket,omitzero"`      // the tmux flags that it was started with
+	WaitingFor []string  `json:"waitingFor,omitempty"` // tasks
+	Root       string    `json:"root,omitzero"`        // what it begets outside any task counts against this one
 }
 
 // A condition is an agent's status. Having a task in progress is not recorded
@@ -87,6 +108,21 @@ type agentRecord struct {
 type condition struct {
 	Status string `json:"status"`
 	Detail string `json:"detail,omitzero"`
+}
+
+// upgrade fills in what a record from before agents had kinds leaves unsaid.
+func (g *agentRecord) upgrade() {
+	if g.Kind == "" {
+		g.Kind = g.kindFromCommand()
+		g.Killed = g.Status == agentDead && g.Detail == whenKilled
+	}
+}
+
+func (g *agentSpec) kindFromCommand() string {
+	if g.isClaude() {
+		return "claude"
+	}
+	return "other"
 }
 
 func (g *agentRecord) live() bool { return g.Status != agentDead }
@@ -195,7 +231,8 @@ func (t *team) enrol(spec agentSpec, socket string) (*agentRecord, error) {
 		g = new(agentRecord)
 		t.agents = append(t.agents, g)
 	}
-	*g = agentRecord{agentSpec: spec, condition: condition{Status: agentStarting}, Run: randomID(16), Socket: socket}
+	*g = agentRecord{agentSpec: spec, condition: condition{Status: agentStarting}, agentTurn: agentTurn{Tokens: g.Tokens},
+		Since: stamp(), Run: randomID(16), Socket: socket}
 	t.agentsChanged = true
 	return g, nil
 }
@@ -208,12 +245,16 @@ func (t *team) setCondition(g *agentRecord, now condition) {
 	if now.Status == agentBlocked && g.Status != agentBlocked {
 		t.tellSupervisors(g, t.current(g.Name), "is blocked, and needs a person in its pane: "+now.Detail)
 	}
+	if now.Status != g.Status {
+		g.Since = stamp()
+	}
 	g.condition, t.agentsChanged = now, true
 }
 
 // markDead records an agent's death, which fails the task that it was running.
 func (t *team) markDead(g *agentRecord, why string) {
 	g.condition, g.WaitingFor, t.agentsChanged = condition{agentDead, why}, nil, true
+	g.agentTurn, g.Since = agentTurn{Tokens: g.Tokens}, stamp()
 	k := t.current(g.Name)
 	if k != nil {
 		t.finish(k, ending{status: taskFailed, problem: "its agent died: " + why})
@@ -229,10 +270,12 @@ func (t *team) dismiss(g *agentRecord) {
 			t.cancel(t.task(k.ID), "its agent was killed")
 		}
 	}
-	switch t.agentsChanged = true; {
+	wasKilled := g.Killed
+	g.Killed, t.agentsChanged = true, true
+	switch {
 	case g.live():
 		t.markDead(g, whenKilled)
-	case g.Detail == whenKilled:
+	case wasKilled:
 		t.agents = slices.DeleteFunc(t.agents, func(other *agentRecord) bool { return other == g })
 	default:
 		g.Detail = whenKilled
@@ -257,7 +300,7 @@ func (t *team) tellSupervisors(g *agentRecord, during *taskRecord, what string) 
 		text += "\nThat concerns the task " + during.ID + "."
 	}
 	for _, s := range t.liveAgents(func(s *agentRecord) bool {
-		return s.Supervisor && s != g && !t.silent && !(g.Detail == whenKilled && s.Name == t.self)
+		return s.Supervisor && s != g && !t.silent && !g.Killed
 	}) {
 		notice := &taskRecord{task: task{Agent: s.Name, From: fromUs, Prompt: text}}
 		if during != nil && !g.live() { // a death cannot repeat by itself, so no cap holds it back
@@ -291,6 +334,7 @@ type task struct {
 	CreatedAt  time.Time `json:"createdAt,omitzero"`
 	StartedAt  time.Time `json:"startedAt,omitzero"`
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
+	Tokens     tokens    `json:"tokens"`
 	Note       string    `json:"note,omitzero"` // what holds it up, or what the reply left out
 }
 
@@ -299,11 +343,12 @@ func (k *task) addNote(note string) { k.Note = strings.TrimPrefix(k.Note+"; "+no
 // A taskRecord is a task as it is stored.
 type taskRecord struct {
 	task
-	Skill    string   `json:"skill,omitzero"`
-	Command  string   `json:"command,omitzero"` // only an agent started with this may take it
-	After    []string `json:"after,omitempty"`
-	Root     string   `json:"root,omitzero"`     // the outside task that led to it
-	Begotten int      `json:"begotten,omitzero"` // how many have it as their root
+	taskTurn
+	Skill       string   `json:"skill,omitzero"`
+	Command     string   `json:"command,omitzero"` // only an agent started with this may take it
+	After       []string `json:"after,omitempty"`
+	Root        string   `json:"root,omitzero"`     // the outside task that led to it
+	Descendants int      `json:"begotten,omitzero"` // how many have it as their root
 }
 
 // An ending is how a task finished.
@@ -435,6 +480,21 @@ func (t *team) next(g *agentRecord) *taskRecord {
 	return nil
 }
 
+// begin records that an agent has taken a task.
+func (t *team) begin(k *taskRecord, g *agentRecord) {
+	k.Status, k.Agent, k.StartedAt = taskProcessing, g.Name, stamp()
+	t.put(k)
+}
+
+// earlier returns the tasks that k comes after, for its prompt. The Note of each
+// says where its work is, if that is on a branch.
+func (t *team) earlier(k *taskRecord) (tasks []task) {
+	for _, id := range k.After {
+		tasks = append(tasks, t.task(id).task)
+	}
+	return tasks
+}
+
 func stamp() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
 
 // enqueue gives a task its ID, which is its time of creation: IDs sort by age,
@@ -504,7 +564,7 @@ func (t *team) add(k *taskRecord) (err error) {
 		return err
 	}
 	if t.enqueue(k); k.Root == "" { // a person prompted it in its pane, so the first task stands for that prompt
-		k.Begotten, sender.Root, t.agentsChanged = 1, k.ID, true
+		k.Descendants, sender.Root, t.agentsChanged = 1, k.ID, true
 	}
 	return nil
 }
@@ -538,10 +598,10 @@ func (t *team) charge(rootID string, k *taskRecord) error {
 	if root == nil {
 		return nil
 	}
-	if root.Begotten >= maxBegotten {
-		return fmt.Errorf("one outside task begets at most %d, which is the limit, so nothing was queued; finish with what you have", maxBegotten)
+	if root.Descendants >= maxDescendants {
+		return fmt.Errorf("one outside task begets at most %d, which is the limit, so nothing was queued; finish with what you have", maxDescendants)
 	}
-	root.Begotten++
+	root.Descendants++
 	k.Root = root.ID
 	t.put(root)
 	return nil

@@ -154,6 +154,9 @@ func (s *store) locked(ctx context.Context, work func(*team) error) error {
 	}
 	t := s.blank()
 	t.agents, t.held = file.Agents, true
+	for _, g := range t.agents {
+		g.upgrade()
+	}
 	t.noticeDeaths()
 	return work(t)
 }

@@ -70,15 +70,21 @@ type createAgentArgs struct {
 	Metadata     map[string]string `json:"metadata" help:"Each value counts as a skill"`
 	Window       string            `json:"window" help:"Its window's name. Default: its own"`
 	Directory    string            `json:"directory" help:"Where it works"`
-	Command      string            `json:"command" help:"Default claude. May carry flags"`
+	Kind         string            `json:"kind" enum:"claude,codex,gemini,opencode,other" help:"Default: by command, or claude"`
+	Command      string            `json:"command" help:"Default: kind. May carry flags"`
 	Ready        string            `json:"ready" help:"For any other command: a Go regexp for its prompt"`
 	Supervisor   bool              `json:"supervisor" help:"Tell it when another agent blocks, fails a task or dies"`
+	Prompt       string            `json:"prompt" help:"Its first task"`
+	Worktree     bool              `json:"worktree" help:"Give it a git worktree, on a new branch of its name"`
+	Base         string            `json:"base" help:"The worktree's base branch. Default: the current one"`
+	Setup        string            `json:"setup" help:"Shell command to run once in the new worktree"`
 	teamArg
 }
 
 func createAgent(c *call, s *store, a createAgentArgs) (reply, error) {
 	spec := agentSpec{Name: a.Name, Role: a.Role, Instructions: a.Instructions, Metadata: a.Metadata, Window: a.Window,
 		Command: cmp.Or(a.Command, "claude"), Ready: a.Ready, Supervisor: a.Supervisor}
+	spec.Kind = cmp.Or(a.Kind, spec.kindFromCommand())
 	var err error
 	if spec.Directory, err = directory(a.Directory); err != nil {
 		return nil, err
@@ -166,6 +172,32 @@ func killAgent(c *call, s *store, a killAgentArgs) (reply, error) {
 		poll(c.ctx, 3*time.Second, func() (bool, error) { return own.pane().Dead || len(processArgs(own.pane().pid)) == 0, nil }) // tmux may leave a zombie
 	}
 	return c.fitAgents(agentReply{agents: killed, single: true}), nil
+}
+
+type restartAgentArgs struct {
+	Agent string `json:"agent" arg:"positional" help:"Default: all that died and were not killed"`
+	Fresh bool   `json:"fresh" help:"Start a new conversation"`
+	teamArg
+}
+
+type answerAgentArgs struct {
+	agentArg
+	Question string `json:"question" arg:"required" help:"The question's id"`
+	Answer   string `json:"answer" arg:"required" help:"allow or deny for a permission; otherwise an option, or text"`
+	teamArg
+}
+
+type diffAgentArgs struct {
+	agentArg
+	Path string `json:"path" help:"Only this file or directory"`
+	teamArg
+}
+
+type mergeAgentArgs struct {
+	agentArg
+	Message string `json:"message" help:"For the commit of its uncommitted work"`
+	Keep    bool   `json:"keep" help:"Keep the agent, its worktree and its branch"`
+	teamArg
 }
 
 type subscribeArgs struct {
@@ -341,11 +373,12 @@ func broadcast(c *call, s *store, a broadcastArgs) (reply, error) {
 }
 
 type addTaskArgs struct {
-	promptArg
+	Prompt   string   `json:"prompt" arg:"positional" help:"The task"`
 	Agent    string   `json:"agent"`
 	Skill    string   `json:"skill" help:"A role or a metadata value"`
 	Priority int      `json:"priority" help:"Highest first. Default 0"`
 	After    []string `json:"after" help:"Task IDs: wait for these and get their responses"`
+	Retry    string   `json:"retry" help:"In place of prompt: a failed or cancelled task to queue again, with those that failed behind it"`
 	teamArg
 }
 
@@ -468,7 +501,7 @@ func publish(c *call, s *store, a publishArgs) (reply, error) {
 		var added []*taskRecord
 		var barred []string
 		for _, g := range t.agents {
-			if !slices.Contains(g.Topics, a.Topic) || g.Name == t.self || g.Detail == whenKilled {
+			if !slices.Contains(g.Topics, a.Topic) || g.Name == t.self || g.Killed {
 				continue
 			}
 			if !t.canTask(g) {
