@@ -133,6 +133,7 @@ func newApp(opts *options) *app {
 		log.SetOutput(os.Stderr)
 	}
 	t := newTmux(opts)
+	t.agentIn = agentFinder(t)
 	return &app{opts, t, newTracker(t), teams{opts, t}, toolTable()}
 }
 
