@@ -70,8 +70,8 @@ func findAgent(t *tmux, p pane, job foreground) (found foundAgent, ok bool) {
 	return found, true
 }
 
-// launchers run the program that their first word names. So do "npm exec" and its like.
-var launchers = []string{"node", "nodejs", "bun", "npx", "bunx", "pnpx", "npm", "pnpm", "yarn", "exec", "dlx", "x"}
+// scriptRunners run the program that their first word names. So do "npm exec" and its like.
+var scriptRunners = []string{"node", "nodejs", "bun", "npx", "bunx", "pnpx", "npm", "pnpm", "yarn", "exec", "dlx", "x"}
 
 // agentPrograms has a group for each kind, which matches its program's path or its npm package.
 var agentPrograms = lazyRegexp(`(?:^|/)(?:` +
@@ -88,7 +88,7 @@ func kindOfProcess(argv []string) string {
 	}
 	for i, word := range argv {
 		isFlag := i > 0 && strings.HasPrefix(word, "-")
-		if isFlag || slices.Contains(launchers, filepath.Base(word)) {
+		if isFlag || slices.Contains(scriptRunners, filepath.Base(word)) {
 			continue
 		}
 		return kindOfProgram(word)
