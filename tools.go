@@ -69,7 +69,7 @@ func group(name string, tools ...*tool) []*tool {
 func toolTable() []*tool { return append(tmuxTools(), agentTools()...) }
 
 func tmuxTools() []*tool {
-	return group("tmux",
+	panes := []*tool{
 		define("list-sessions", reads, listSessions, "--detail",
 			"List tmux sessions."),
 		define("find-session", reads, findSession, "dev",
@@ -92,11 +92,8 @@ func tmuxTools() []*tool {
 			"Kill a window and all that runs in it."),
 		define("kill-pane", destroys, killPane, "-t dev:1.2",
 			"Kill a pane and what runs in it."),
-		define("execute-command", types, executeCommand, "-t dev:1.0 'make test'",
-			"Run a shell command in a pane's own shell and wait for its exact output and exit code. cd and exports last. "+
-				"Returns pending, still running, on timeout, waitFor or a wait for input; go on with get-command-result or send-keys.").withOwnExit(),
-		define("get-command-result", reads, getCommandResult, "",
-			"Wait for a pending command, or page through or filter a command's output.").onlyInMCP(),
+	}
+	screens := []*tool{
 		define("send-keys", types, sendKeys, "-t dev 'print(1)' --enter",
 			"Type into whatever a pane runs (a REPL, an editor, a prompt) or interrupt it with C-c, and return what it printed in response. For shell commands use execute-command."),
 		define("watch-pane", reads, watchPane, "-t dev --follow",
@@ -115,7 +112,8 @@ func tmuxTools() []*tool {
 			"Rename a session or window, or set a pane's title."),
 		define("focus", changes, focus, "-t dev:logs",
 			"Show a session, window or pane to the user. Only when they ask: it moves their view."),
-	)
+	}
+	return group("tmux", slices.Concat(panes, commandTools(), screens)...)
 }
 
 // An app is the state of this process, which all of its calls share.

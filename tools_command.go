@@ -13,6 +13,21 @@ import (
 	"time"
 )
 
+func commandTools() []*tool {
+	return []*tool{
+		define("execute-command", types, executeCommand, "-t dev:1.0 'make test'",
+			"Run a shell command as if typed in a pane, and wait for its exact output and exit code. cd and exports last. "+
+				"Returns pending, still running, on timeout, waitFor or a wait for input; go on with get-command-result or send-keys.").withOwnExit(),
+		define("get-command-result", reads, getCommandResult, "",
+			"Wait for a pending execute-command, or page through or filter its output.").onlyInMCP(),
+	}
+}
+
+// shellInit returns the code for a shell's rc file.
+func shellInit(name string) (string, error) {
+	return "", usagef("shell-init does not know %s", quoted(name))
+}
+
 type executeArgs struct {
 	Command   string   `json:"command" arg:"required,blank" help:"Any shell code, of any number of lines"`
 	PaneID    *string  `json:"paneId" arg:"target" help:"A pane at a shell prompt. Default: a scratch pane"`

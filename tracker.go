@@ -24,6 +24,8 @@ type tracker struct {
 	queues  queues       // "arrival" for all that type, and for each pane "run"+ID and "keys"+ID
 	typing  sync.RWMutex // shared by calls that have text at a prompt, or a pane not yet listed
 
+	listChanged func() // is called when a result is added or forgotten
+
 	mu     sync.Mutex // guards the rest
 	jobs   map[string]*job
 	order  []*job // oldest first
@@ -52,7 +54,7 @@ type paneMemory struct {
 }
 
 func newTracker(t *tmux) *tracker {
-	tr := &tracker{tmux: t, scratch: scratchPool{tmux: t}, jobs: map[string]*job{}, memory: map[paneKey]paneMemory{}}
+	tr := &tracker{tmux: t, listChanged: func() {}, scratch: scratchPool{tmux: t}, jobs: map[string]*job{}, memory: map[paneKey]paneMemory{}}
 	t.own = tr.scratch.owns
 	return tr
 }
@@ -69,6 +71,7 @@ func (tr *tracker) add(j *job) {
 	tr.jobs[j.id], tr.order = j, append(tr.order, j)
 	tr.mu.Unlock()
 	tr.trim()
+	tr.listChanged()
 }
 
 // trim forgets the oldest finished commands until the rest are within the limits.
