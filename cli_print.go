@@ -1,7 +1,11 @@
 package main
 
+// How the command line prints replies: output on stdout, records as tables, and
+// remarks and errors on stderr.
+
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,25 +13,26 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // A printer is a reply that looks different to a person than to an assistant.
-type printer interface{ print() }
+type printer interface{ print(out io.Writer) }
 
 // A finisher is a reply that gives the command line its exit status.
 type finisher interface{ status() exitStatus }
 
 // show prints a reply, and returns its exit status.
-func show(r reply, asJSON bool) error {
+func show(out io.Writer, r reply, asJSON bool) error {
 	p, special := r.(printer)
 	switch {
 	case r == nil:
 	case asJSON:
-		fmt.Printf("%s\n", compactJSON(r))
+		fmt.Fprintf(out, "%s\n", compactJSON(r))
 	case special:
-		p.print()
+		p.print(out)
 	default:
-		fmt.Println(r.text())
+		fmt.Fprintln(out, r.text())
 	}
 	if f, ok := r.(finisher); ok {
 		return f.status()
@@ -39,29 +44,29 @@ func show(r reply, asJSON bool) error {
 func remark(texts ...string) {
 	for _, text := range texts {
 		if text != "" {
-			fmt.Fprintln(os.Stderr, "tmux-mcp:", text)
+			fmt.Fprintln(os.Stderr, "tmux-mcp:", escaped(text))
 		}
 	}
 }
 
-func printLines(text string) {
+func printLines(out io.Writer, text string) {
 	if text != "" {
-		fmt.Println(text)
+		fmt.Fprintln(out, text)
 	}
 }
 
-func (m message) status() exitStatus { return failedIf(m.failed) }
-func (e excerpt) print()             { printLines(e.Output) }
-func (s *search) status() exitStatus { return failedIf(len(s.hits) == 0) }
+func (m message) status() exitStatus  { return failedIf(m.failed) }
+func (e excerpt) print(out io.Writer) { printLines(out, e.Output) }
+func (s *search) status() exitStatus  { return failedIf(len(s.hits) == 0) }
 
-func (s *search) print() {
+func (s *search) print(out io.Writer) {
 	if len(s.hits) > 0 {
-		fmt.Println(s.text())
+		fmt.Fprintln(out, s.text())
 	}
 }
 
-func (r *reading) print() {
-	printLines(r.Output)
+func (r *reading) print(out io.Writer) {
+	printLines(out, r.Output)
 	remark(r.Gap, map[string]string{"timeout": "timed out", "dead": "the pane is dead"}[r.Status])
 }
 
@@ -88,7 +93,7 @@ func (r *reading) status() exitStatus {
 	return failedIf(r.Status == "dead")
 }
 
-func (r *commandResult) print() { remark(r.Gap, r.Note) } // the output has been streamed
+func (r *commandResult) print(io.Writer) { remark(r.Gap, r.Note) } // the output has been streamed
 
 func (r *commandResult) status() exitStatus {
 	switch {
@@ -100,17 +105,17 @@ func (r *commandResult) status() exitStatus {
 	return failedIf(r.Status == "error")
 }
 
-func (r record[T]) print() {
+func (r record[T]) print(out io.Writer) {
 	rows := reflect.ValueOf(r.value)
 	if rows.Kind() != reflect.Slice {
 		rows = reflect.ValueOf([]T{r.value})
 	}
-	printTable(rows)
+	printTable(out, rows)
 }
 
 // printTable prints a slice of records in columns, leaving out the optional
 // fields that none has. Lists of records within them follow as more tables.
-func printTable(rows reflect.Value) {
+func printTable(out io.Writer, rows reflect.Value) {
 	if rows.Len() == 0 {
 		return
 	}
@@ -125,36 +130,45 @@ func printTable(rows reflect.Value) {
 		for _, row := range rows.Seq2() {
 			values = append(values, row.FieldByIndex(f.Index))
 		}
-		if f.Type.Kind() == reflect.Slice && f.Type.Elem().Kind() == reflect.Struct {
+		holdsRecords := f.Type.Kind() == reflect.Slice && f.Type.Elem().Kind() == reflect.Struct
+		used := option == "" || slices.ContainsFunc(values, func(v reflect.Value) bool { return !v.IsZero() })
+		switch {
+		case holdsRecords:
 			all := reflect.Zero(f.Type)
 			for _, v := range values {
 				all = reflect.AppendSlice(all, v)
 			}
 			within = append(within, all)
-		} else if option == "" || slices.ContainsFunc(values, func(v reflect.Value) bool { return !v.IsZero() }) {
-			table[0] = append(table[0], strings.ToUpper(param{name: name}.flagName()))
+		case used:
+			table[0] = append(table[0], strings.ToUpper(dashed(name)))
 			for i, v := range values {
 				table[i+1] = append(table[i+1], cellText(v))
 			}
 		}
 	}
-	fmt.Print(alignColumns(table))
+	fmt.Fprint(out, alignColumns(table))
 	for _, rows := range within {
 		if rows.Len() > 0 {
-			fmt.Println()
-			printTable(rows)
+			fmt.Fprintln(out)
+			printTable(out, rows)
 		}
 	}
 }
 
+// cellText writes a value on one line, or - if it has none.
 func cellText(v reflect.Value) string {
 	var text string
-	switch v = reflect.Indirect(v); v.Kind() {
+	v = reflect.Indirect(v)
+	switch v.Kind() {
 	case reflect.Invalid:
 	case reflect.Bool:
 		text = map[bool]string{true: "yes", false: "no"}[v.Bool()]
 	case reflect.String:
 		text = v.String()
+	case reflect.Struct:
+		if !v.IsZero() {
+			text = strings.NewReplacer(`":`, "=", `"`, "", `{`, "", `}`, "").Replace(string(compactJSON(v.Interface())))
+		}
 	default:
 		text = strings.Trim(string(compactJSON(v.Interface())), `"`)
 	}
@@ -180,20 +194,41 @@ func alignColumns(table [][]string) string {
 	return b.String()
 }
 
-// A stdout calls gone when nobody reads it any more.
-type stdout struct{ gone func() }
+// A stdout keeps the first error in writing, so that no printer need check for one.
+type stdout struct {
+	failed context.Context // ends with that error as its cause
+	fail   context.CancelCauseFunc
+}
 
-func (s stdout) Write(data []byte) (int, error) {
+func newStdout() *stdout {
+	failed, fail := context.WithCancelCause(context.Background())
+	return &stdout{failed, fail}
+}
+
+func (s *stdout) Write(data []byte) (int, error) {
+	if len(data) == 0 {
+		return 0, nil // /dev/full refuses even this
+	}
 	n, err := os.Stdout.Write(data)
 	if err != nil {
-		s.gone()
+		s.fail(err)
 	}
 	return n, err
 }
 
+// lost returns an error if output has been lost. A reader that has had enough, as
+// head has, loses nothing.
+func (s *stdout) lost() error {
+	err := context.Cause(s.failed)
+	if err == nil || errors.Is(err, syscall.EPIPE) {
+		return nil
+	}
+	return fmt.Errorf("cannot write the output: %w", errors.Unwrap(err))
+}
+
 // fail reports err to the person, and returns status unless err is bad usage.
 func fail(err error, status exitStatus) exitStatus {
-	fmt.Fprintln(os.Stderr, "Error:", err)
+	fmt.Fprintln(os.Stderr, "Error:", escaped(err.Error()))
 	if errors.As(err, new(usageError)) {
 		return exitUsage
 	}

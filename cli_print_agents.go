@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"maps"
 	"reflect"
 	"slices"
@@ -9,7 +10,7 @@ import (
 	"time"
 )
 
-func (r agentReply) print() {
+func (r agentReply) print(out io.Writer) {
 	type row struct {
 		Name     string `json:"name"`
 		Team     string `json:"team"`
@@ -29,11 +30,11 @@ func (r agentReply) print() {
 		}
 		rows = append(rows, row{g.Name, g.Team, g.Role, g.Status, g.PaneID, g.Pending, strings.Join(g.Topics, ","), strings.Join(pairs, ","), g.Detail})
 	}
-	printTable(reflect.ValueOf(rows))
+	printTable(out, reflect.ValueOf(rows))
 }
 
 // print shows responses to one who waited for them, and otherwise a table.
-func (r taskReply) print() {
+func (r taskReply) print(out io.Writer) {
 	type row struct {
 		ID       string `json:"id"`
 		Agent    string `json:"agent"`
@@ -54,15 +55,15 @@ func (r taskReply) print() {
 			continue
 		}
 		if !r.single {
-			fmt.Printf("== %s %s: %s ==\n", k.ID, harmless(k.Agent), k.Status)
+			fmt.Fprintf(out, "== %s %s: %s ==\n", k.ID, harmless(k.Agent), k.Status)
 		}
 		if r.prompts {
-			fmt.Printf("%s\n--- Response ---\n", harmless(k.Prompt))
+			fmt.Fprintf(out, "%s\n--- Response ---\n", harmless(k.Prompt))
 		}
-		printLines(harmless(k.Response))
+		printLines(out, harmless(k.Response))
 		if k.Status != taskCompleted {
 			remark(harmless(strings.TrimSuffix(fmt.Sprintf("the task %s is %s: %s", k.ID, k.Status, k.Error+k.Note), ": ")))
 		}
 	}
-	printTable(reflect.ValueOf(rows))
+	printTable(out, reflect.ValueOf(rows))
 }

@@ -74,10 +74,7 @@ func TestCommandLine(t *testing.T) {
 
 func TestEveryExampleParses(t *testing.T) {
 	r := newRig(t)
-	for _, tool := range toolTable() {
-		if _, err := subcommand(tool.name); err != nil {
-			continue
-		}
+	for _, tool := range allCommands() {
 		words := strings.Split(r.finish(r.command("sh", "-c", `printf '%s\0' `+tool.name+" "+tool.example)).Stdout, "\x00")
 		line, err := parseCommandLine(tool, &options{}, words[1:len(words)-1])
 		if err == nil {

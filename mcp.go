@@ -107,16 +107,17 @@ type server struct {
 }
 
 // serveMCP serves stdin and stdout until the input ends or a signal comes.
-func serveMCP(opts *options) error {
+func serveMCP(c *cli) error {
 	if isTerminal(os.Stdin) {
 		fmt.Fprint(os.Stderr, "With no arguments, tmux-mcp is an MCP server for a client to start.\n\n")
-		help(nil)
+		help(c, helpArgs{})
 		return exitStatus(exitUsage)
 	}
 	calling, stop := untilSignal(os.Interrupt)
 	listening, hangUp := context.WithCancel(calling)
-	s := &server{app: newApp(opts), info: serverInfo{"tmux-mcp", version()}, calling: calling, listening: listening}
-	s.out = stdout{stop}
+	s := &server{app: newApp(c.opts), info: serverInfo{"tmux-mcp", version()}, calling: calling, listening: listening}
+	s.out = c.out
+	context.AfterFunc(c.out.failed, stop)
 	defer s.app.close()
 
 	idle := make(chan struct{})

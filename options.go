@@ -1,5 +1,7 @@
 package main
 
+// The flags that every front end shares, and how to pass them on.
+
 import (
 	"errors"
 	"flag"
@@ -7,7 +9,7 @@ import (
 	"io"
 	"runtime/debug"
 	"slices"
-	"strings"
+	"strconv"
 )
 
 // options are the flags that every front end shares.
@@ -22,45 +24,81 @@ type options struct {
 	debug      bool
 }
 
-// flags returns a flag set that fills o, with o's present values as defaults.
+// flags returns a flag set that fills o, with o's present values as defaults. A
+// flag that withholds tools cannot be undone by a later one, so that a wrapper
+// which begins with it and adds its caller's words keeps its promise.
 func (o *options) flags() *flag.FlagSet {
 	fs := flag.NewFlagSet("tmux-mcp", flag.ContinueOnError)
 	fs.SetOutput(io.Discard)
-	fs.StringVar(&o.socketName, "L", o.socketName, "")
-	fs.StringVar(&o.socketPath, "S", o.socketPath, "")
+	fs.StringVar(&o.socketName, "L", o.socketName, "The name of tmux's socket")
+	fs.StringVar(&o.socketPath, "S", o.socketPath, "The path of tmux's socket")
+	fs.Func("tools", "Which tools to offer", o.setGroup)
+	fs.BoolFunc("read-only", "Offer only the tools that read", o.setReadOnly)
+	fs.Func("scope", "See only this session", o.addScope)
+	fs.StringVar(&o.state, "state", o.state, "Where agents are saved")
+	fs.BoolVar(&o.debug, "debug", o.debug, "Log to stderr")
+	// Those with no description are not advertised.
+	fs.Func("as-agent", "", o.setAgent)
 	fs.String("shell-type", "", "") // the shell is detected for every command
 	fs.String("s", "", "")
-	fs.Func("tools", "", func(group string) error {
-		if !slices.Contains([]string{"tmux", "agents", "all"}, group) {
-			return errors.New("use tmux, agents or all")
-		}
-		o.group = group
-		return nil
-	})
-	fs.BoolVar(&o.readOnly, "read-only", o.readOnly, "")
-	fs.Func("scope", "", func(session string) error {
-		if session == "" {
-			return errors.New("name a session")
-		}
-		o.scope = append(o.scope, session)
-		return nil
-	})
-	fs.StringVar(&o.state, "state", o.state, "")
-	fs.StringVar(&o.agent, "as-agent", o.agent, "")
-	fs.BoolVar(&o.debug, "debug", o.debug, "")
 	return fs
+}
+
+var toolGroups = []string{"tmux", "agents", "all"}
+
+func (o *options) setGroup(group string) error {
+	switch {
+	case !slices.Contains(toolGroups, group):
+		return errors.New("use tmux, agents or all")
+	case o.group == "all":
+		o.group = group
+	case group != "all" && group != o.group:
+		return fmt.Errorf("an earlier --tools %s withholds them", o.group)
+	}
+	return nil
+}
+
+func (o *options) setReadOnly(value string) error {
+	on, err := strconv.ParseBool(value)
+	if err != nil {
+		return errors.New("use true or false")
+	}
+	o.readOnly = o.readOnly || on
+	return nil
+}
+
+func (o *options) addScope(session string) error {
+	if session == "" {
+		return errors.New("name a session")
+	}
+	o.scope = append(o.scope, session)
+	return nil
+}
+
+func (o *options) setAgent(agent string) error {
+	if o.agent != "" && agent != o.agent {
+		return fmt.Errorf("this is already the agent %s", o.agent)
+	}
+	o.agent = agent
+	return nil
 }
 
 // args returns the flags that give another process of ours the same tmux, tools and state.
 func (o *options) args() (args []string) {
-	for _, f := range [][2]string{{"-L", o.socketName}, {"-S", o.socketPath}, {"--state", o.state}} {
-		if f[1] != "" && f[0] != "-L" {
-			f[1], _ = absPath(f[1]) // it may start in another directory
+	addPath := func(flag, path string) {
+		if path == "" {
+			return
 		}
-		if f[1] != "" {
-			args = append(args, f[:]...)
+		if abs, err := absPath(path); err == nil { // it may start in another directory
+			path = abs
 		}
+		args = append(args, flag, path)
 	}
+	if o.socketName != "" {
+		args = append(args, "-L", o.socketName)
+	}
+	addPath("-S", o.socketPath)
+	addPath("--state", o.state)
 	if o.group != "all" {
 		args = append(args, "--tools", o.group)
 	}
@@ -71,58 +109,6 @@ func (o *options) args() (args []string) {
 		args = append(args, "--scope", session)
 	}
 	return args
-}
-
-// withoutBareShellType drops a leading --shell-type that has no value, which would
-// otherwise be an error, or swallow the next flag.
-func withoutBareShellType(args []string) []string {
-	isFlag := func(i int) bool { return i == len(args) || strings.HasPrefix(args[i], "-") }
-	for i := 0; i < len(args) && (isFlag(i) || i > 0 && isFlag(i-1)); i++ {
-		if (args[i] == "--shell-type" || args[i] == "-s") && isFlag(i+1) {
-			return slices.Delete(args, i, i+1)
-		}
-	}
-	return args
-}
-
-// allowJoined lets fs take -t%3 among words for -t %3, and likewise -L and -S, as tmux
-// does. Beside a plain -t, a word like -test is more likely text, and stays an error.
-func allowJoined(fs *flag.FlagSet, words []string) {
-	for _, word := range words {
-		if len(word) < 3 || !slices.Contains([]string{"-t", "-L", "-S"}, word[:2]) || strings.Contains(word, "=") || slices.Contains(words, word[:2]) {
-			continue
-		}
-		if letter := fs.Lookup(word[1:2]); letter != nil && fs.Lookup(word[1:]) == nil {
-			fs.BoolFunc(word[1:], "", func(string) error { return letter.Value.Set(word[2:]) })
-		}
-	}
-}
-
-// parseAnywhere is fs.Parse, but with flags also after the other words, which it returns.
-func parseAnywhere(fs *flag.FlagSet, words []string) (rest []string, err error) {
-	allowJoined(fs, words)
-	for len(words) > 0 {
-		if err := fs.Parse(words); err != nil {
-			return nil, err
-		}
-		if used := len(words) - fs.NArg(); fs.NArg() == 0 || used > 0 && words[used-1] == "--" {
-			return append(rest, fs.Args()...), nil
-		}
-		rest, words = append(rest, fs.Arg(0)), fs.Args()[1:]
-	}
-	return rest, nil
-}
-
-// parseSubcommand is parseAnywhere for one of our own subcommands, which takes at most some words.
-func parseSubcommand(fs *flag.FlagSet, words []string, most int) ([]string, error) {
-	rest, err := parseAnywhere(fs, words)
-	if len(rest) > most {
-		err = fmt.Errorf("unexpected argument %s", quoted(rest[most]))
-	}
-	if err != nil {
-		return nil, usagef("%w; see tmux-mcp --help", err)
-	}
-	return rest, nil
 }
 
 func version() string {

@@ -1,12 +1,42 @@
 package main
 
+// Paths: those that callers give, the project that we are in, and our own binary.
+
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 )
+
+// startDir is the working directory that this process began in, with symbolic
+// links resolved. It is read at once, since a server can outlive its directory.
+var startDir = workingDir()
+
+func workingDir() string {
+	dir, err := syscall.Getwd()
+	if err == nil {
+		return dir
+	}
+	// It has been deleted, but the shell that started us remembers where it was.
+	if dir = os.Getenv("PWD"); filepath.IsAbs(dir) {
+		return resolveExisting(dir)
+	}
+	return ""
+}
+
+// resolveExisting resolves the symbolic links in as much of an absolute path as exists.
+func resolveExisting(path string) string {
+	resolved, err := filepath.EvalSymlinks(path)
+	if err != nil && path != "/" {
+		return filepath.Join(resolveExisting(filepath.Dir(path)), filepath.Base(path))
+	}
+	return resolved
+}
+
+var errNoWorkingDir = errors.New("the directory that tmux-mcp was started in has been deleted")
 
 // absPath resolves ~ and a relative path.
 func absPath(path string) (string, error) {
@@ -17,12 +47,21 @@ func absPath(path string) (string, error) {
 		}
 		path = home + path[1:]
 	}
-	return filepath.Abs(path)
+	if abs, err := filepath.Abs(path); err == nil {
+		return abs, nil
+	}
+	if _, err := os.Stat(startDir); err == nil { // it has been made again, as by git checkout
+		return filepath.Join(startDir, path), nil
+	}
+	return "", fmt.Errorf("%w; give an absolute path", errNoWorkingDir)
 }
 
 // directory checks a directory argument, because tmux would quietly use another.
 func directory(path string) (string, error) {
 	dir, err := absPath(path)
+	if errors.Is(err, errNoWorkingDir) {
+		return "", fmt.Errorf("%w; give directory, as an absolute path", errNoWorkingDir)
+	}
 	if err != nil {
 		return "", err
 	}
@@ -33,18 +72,17 @@ func directory(path string) (string, error) {
 	return dir, nil
 }
 
-// projectDir returns the root of the git repository that we are in, or else the working directory.
+// projectDir returns the root of the git repository that we began in, or else startDir.
 func projectDir() (string, error) {
-	here, err := os.Getwd()
-	if err == nil {
-		here, err = filepath.EvalSymlinks(here)
+	if startDir == "" {
+		return "", errNoWorkingDir
 	}
-	for dir := here; err == nil && dir != "/"; dir = filepath.Dir(dir) {
+	for dir := startDir; dir != "/"; dir = filepath.Dir(dir) {
 		if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil {
 			return dir, nil
 		}
 	}
-	return here, err
+	return startDir, nil
 }
 
 // executable returns this binary's path, and whether it outlasts this process,

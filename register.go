@@ -33,18 +33,17 @@ type registration struct {
 
 var entryName = lazyRegexp(`^\w[\w-]{0,63}$`)
 
-func register(opts *options, words []string) error {
-	var r registration
-	fs := opts.flags()
-	fs.StringVar(&r.client, "client", "claude", "")
-	fs.StringVar(&r.name, "name", "tmux", "")
-	fs.BoolVar(&r.global, "global", false, "")
-	force, print := fs.Bool("force", false, ""), fs.Bool("print", false, "")
-	switch _, err := parseSubcommand(fs, words, 0); {
-	case err != nil:
-		return err
-	case !slices.Contains([]string{"claude", "codex", "gemini"}, r.client):
-		return usagef("unknown client %s; use claude, codex or gemini, or --print for any other", quoted(r.client))
+type registerArgs struct {
+	Client string `json:"client" enum:"claude,codex,gemini" help:"Default claude. For any other, use --print"`
+	Name   string `json:"name" help:"The entry's name. Default tmux"`
+	Global bool   `json:"global" help:"For every project, not only this one"`
+	Force  bool   `json:"force" help:"Change an entry that has this name"`
+	Print  bool   `json:"print" help:"Only print the entry, as JSON"`
+}
+
+func register(c *cli, args registerArgs) error {
+	r, opts, force, print := registration{cmp.Or(args.Client, "claude"), cmp.Or(args.Name, "tmux"), args.Global}, c.opts, &args.Force, &args.Print
+	switch {
 	case !entryName().MatchString(r.name):
 		return usagef("the name %s must be letters, digits, _ and -", quoted(r.name))
 	}
@@ -58,7 +57,7 @@ func register(opts *options, words []string) error {
 	want := &serverEntry{self, append([]string{}, opts.args()...)}
 	if *print {
 		text, _ := json.MarshalIndent(clientConfig{Servers: map[string]*serverEntry{r.name: want}}, "", "  ")
-		fmt.Printf("%s\n", text)
+		fmt.Fprintf(c.out, "%s\n", text)
 		return nil
 	}
 	if _, err := exec.LookPath(r.client); err != nil {
@@ -70,12 +69,12 @@ func register(opts *options, words []string) error {
 	case err != nil && !*force:
 		return fmt.Errorf("cannot tell whether %s already has %q: %w; --force adds it anyway", r.client, r.name, err)
 	case old != nil && old.Command == want.Command && slices.Equal(old.Args, want.Args):
-		fmt.Printf("%s already has %q: %s\n", r.client, r.name, compactJSON(want))
+		fmt.Fprintf(c.out, "%s already has %q: %s\n", r.client, r.name, compactJSON(want))
 		return nil
 	case old != nil && !*force:
 		return fmt.Errorf("%s has a different %q: %s; --force replaces it, and --name adds this one beside it", r.client, r.name, compactJSON(old))
 	case old != nil:
-		fmt.Printf("Replacing %s\n", compactJSON(old))
+		fmt.Fprintf(c.out, "Replacing %s\n", compactJSON(old))
 	}
 	if *force && r.client == "claude" { // the others overwrite
 		r.mcp("remove", r.name)
@@ -87,7 +86,7 @@ func register(opts *options, words []string) error {
 	if _, err := r.mcp("add", add...); err != nil {
 		return err
 	}
-	fmt.Printf("Added %q to %s: %s\n", r.name, r.client, compactJSON(want))
+	fmt.Fprintf(c.out, "Added %q to %s: %s\n", r.name, r.client, compactJSON(want))
 	return nil
 }
 

@@ -1,10 +1,12 @@
 package main
 
+// What the system can tell about a pane's terminal and the processes on it. The
+// calls that differ are in tty_linux.go and tty_darwin.go. The build tag maclike
+// gives Linux the limits of macOS, so that the tests meet them: see macLimits.
+
 import (
 	"os"
-	"strings"
 	"syscall"
-	"time"
 	"unsafe"
 )
 
@@ -93,31 +95,3 @@ func ancestors() (pids []int) {
 }
 
 func alive(pid int) bool { return syscall.Kill(pid, 0) != syscall.ESRCH }
-
-// inputDelay is how long a program must be silent before it can be waiting for input.
-const inputDelay = 500 * time.Millisecond
-
-var (
-	yesNo    = lazyRegexp(`(?i)\by(es)?/no?\b`)
-	question = lazyRegexp(`(?i)\by(es)?/n(o)?\b|[:?>$#\]] *$`)
-)
-
-// awaitsInput reports whether a program that fell silent after the unfinished
-// line last is waiting for someone to type.
-func (t tty) awaitsInput(last string) bool {
-	mode, err := t.mode()
-	reader, known := t.hasReader()
-	switch {
-	case err != nil:
-		return false
-	case mode.relayed: // the terminal that would tell is at the far end
-		return question().MatchString(last)
-	case reader, mode.cooked && !mode.echo:
-		return true
-	case !mode.cooked:
-		return last != ""
-	case known:
-		return yesNo().MatchString(last) || strings.HasSuffix(last, "? ")
-	}
-	return question().MatchString(last)
-}

@@ -1,5 +1,7 @@
 package main
 
+// Terminals and processes on macOS, from ioctl(2), sysctl(3) and proc_info.
+
 import (
 	"encoding/binary"
 	"strconv"
@@ -13,7 +15,6 @@ const (
 	ioctlGetTermios = syscall.TIOCGETA
 	ioctlSetTermios = syscall.TIOCSETA
 	ioctlUnread     = 0x4004667f // FIONREAD
-	maxCookedLine   = 1023
 )
 
 // hasReader reports whether a process is blocked reading the terminal, and
@@ -26,6 +27,7 @@ const (
 	kernProc      = 14
 	kernProcAll   = 0
 	kernProcPID   = 1
+	kernProcTTY   = 4
 	kernProcArgs2 = 49
 )
 
@@ -40,7 +42,8 @@ type kinfoProc struct {
 	Name       [17]byte
 	_          [300]byte
 	Parent     int32
-	_          [12]byte
+	Group      int32
+	_          [8]byte
 	Foreground int32
 	_          [68]byte
 }
@@ -88,7 +91,7 @@ func (tty) age(pid int) time.Duration {
 
 func processInfo(pid int) (process, error) {
 	for _, p := range processes(kernProcPID, int32(pid)) {
-		return process{int(p.Parent), int(p.Foreground)}, nil
+		return process{parent: int(p.Parent), foreground: int(p.Foreground)}, nil
 	}
 	return process{}, syscall.ESRCH
 }
@@ -115,4 +118,29 @@ func children(pid int) (pids []string) {
 		}
 	}
 	return pids
+}
+
+// processes lists those whose terminal this is.
+func (t tty) processes() (found []ttyProcess) {
+	var device syscall.Stat_t
+	syscall.Fstat(int(t), &device)
+	for _, p := range processes(kernProcTTY, device.Rdev) {
+		if p.State != zombie {
+			found = append(found, ttyProcess{pid: int(p.PID), parent: int(p.Parent), foreground: p.Group == p.Foreground, asleep: isAsleep(p.PID)})
+		}
+	}
+	return found
+}
+
+// isAsleep reports whether none of a process's threads is running. The state in
+// a kinfoProc does not tell.
+func isAsleep(pid int32) bool {
+	const callPIDInfo, pidTaskInfo = 2, 4 // from <sys/proc_info.h>
+	var info struct {                     // struct proc_taskinfo
+		_       [88]byte
+		running int32
+		_       int32
+	}
+	_, _, errno := syscall.Syscall6(syscall.SYS_PROC_INFO, callPIDInfo, uintptr(pid), pidTaskInfo, 0, uintptr(unsafe.Pointer(&info)), unsafe.Sizeof(info))
+	return errno != 0 || info.running == 0 // another user's process does not say
 }

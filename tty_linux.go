@@ -1,9 +1,12 @@
 package main
 
+// Terminals and processes on Linux, from ioctl(2) and /proc.
+
 import (
 	"bytes"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -13,12 +16,14 @@ const (
 	ioctlGetTermios = syscall.TCGETS
 	ioctlSetTermios = syscall.TCSETS
 	ioctlUnread     = syscall.TIOCINQ
-	maxCookedLine   = 4095
 )
 
 // hasReader reports whether a process is blocked reading the terminal, and
 // whether this system can tell. Such a process holds a lock that every read needs.
 func (t tty) hasReader() (blocked, known bool) {
+	if macLimits {
+		return false, false
+	}
 	_, err := syscall.Read(int(t), nil)
 	return err == syscall.EAGAIN, true
 }
@@ -30,14 +35,44 @@ func (t tty) age(pid int) time.Duration {
 	return time.Since(time.Unix(s.Ctim.Unix()))
 }
 
-func processInfo(pid int) (p process, err error) {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+// A procStat is the start of /proc/PID/stat.
+type procStat struct {
+	state                                        string
+	parent, group, session, terminal, foreground int
+}
+
+func readProcStat(pid int) (s procStat, err error) {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	if err != nil {
-		return p, err
+		return s, err
 	}
-	var skip string // the state, group, session and terminal
-	_, err = fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &skip, &p.parent, &skip, &skip, &skip, &p.foreground)
-	return p, err
+	afterName := string(text[bytes.LastIndexByte(text, ')')+1:])
+	_, err = fmt.Sscan(afterName, &s.state, &s.parent, &s.group, &s.session, &s.terminal, &s.foreground)
+	return s, err
+}
+
+func processInfo(pid int) (process, error) {
+	s, err := readProcStat(pid)
+	return process{parent: s.parent, foreground: s.foreground}, err
+}
+
+// processes lists those whose terminal this is. It reads all of /proc, which
+// only the build tag maclike has need of.
+func (t tty) processes() (found []ttyProcess) {
+	var device syscall.Stat_t
+	syscall.Fstat(int(t), &device)
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil {
+			continue
+		}
+		s, err := readProcStat(pid)
+		if err == nil && uint64(s.terminal) == uint64(device.Rdev) && s.state != "Z" {
+			found = append(found, ttyProcess{pid: pid, parent: s.parent, foreground: s.group == s.foreground, asleep: s.state == "S"})
+		}
+	}
+	return found
 }
 
 func processArgs(pid int) []string {

@@ -52,10 +52,13 @@ type tui struct {
 	trouble    error  // lasts until a listing succeeds
 }
 
-func runTUI(opts *options, words []string) error {
-	switch _, err := parseSubcommand(opts.flags(), words, 0); {
-	case err != nil:
-		return err
+type tuiArgs struct {
+	Agents bool `json:"agents" help:"Open on the agents"`
+}
+
+func runTUI(c *cli, args tuiArgs) error {
+	opts := c.opts
+	switch {
 	case !isTerminal(os.Stdin) || !isTerminal(os.Stdout):
 		return errors.New("tui needs a terminal; from a script, use list-panes or capture-pane")
 	case opts.debug && isTerminal(os.Stderr):
