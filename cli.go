@@ -43,6 +43,8 @@ func ownCommands() []cliCommand {
 			"Show a target in this terminal. Inside tmux it switches your client. With no target, it is the session used last."),
 		own("register", register, "--client codex --tools tmux",
 			"Add this server to an MCP client. The entry gets the server's flags that are given here."),
+		own("shell-init", printShellInit, "zsh",
+			"Print code for a shell's rc file, which lets capture-commands read your own commands."),
 		own("completion", printCompletion, "bash",
 			"Print code that completes tools, flags, targets, agents and tasks."),
 		own("help", help, "send-keys",
@@ -96,15 +98,17 @@ func commandNamed(commands []cliCommand, name string) (cliCommand, bool) {
 
 // subcommand finds the one with that name.
 func subcommand(name string) (cliCommand, error) {
-	all := allCommands()
-	if command, ok := commandNamed(all, name); ok {
+	if command, ok := commandNamed(ownCommands(), name); ok { // first, as each new shell runs two of these
+		return command, nil
+	}
+	if command, ok := commandNamed(toolCommands(), name); ok {
 		return command, nil
 	}
 	if slices.ContainsFunc(toolTable(), func(t *tool) bool { return t.name == name }) {
 		return cliCommand{}, usagef("%s is for MCP clients only, as results live in one process; execute-command waits for its own", name)
 	}
 	var names []string
-	for _, command := range all {
+	for _, command := range allCommands() {
 		names = append(names, command.name)
 	}
 	return cliCommand{}, usagef("unknown tool %s%s; tmux-mcp help names them all", quoted(name), didYouMean(name, names))
@@ -148,13 +152,19 @@ func (c *cli) dispatch(args []string) error {
 	return command.run(c, line)
 }
 
+func printShellInit(c *cli, args shellArg) error {
+	code, err := shellInit(args.Shell)
+	fmt.Fprint(c.out, code)
+	return err
+}
+
 // runTool calls a tool and prints its reply.
 func (c *cli) runTool(t *tool, line commandLine) error {
 	a := newApp(c.opts)
 	defer a.close()
-	a.tmux.pool.expected = 5
+	a.tmux.expect(5)
 	if t.ownExit {
-		a.tmux.pool.expected = 20
+		a.tmux.expect(20)
 		c.failure = exitNotRun // 1 would pass for the command's own
 	}
 	if err := a.withheld(t); err != nil {
@@ -246,6 +256,7 @@ func follow(c *call, t *tool, line commandLine, out io.Writer) error {
 		if r.Status == "dead" {
 			return errors.New("the pane is dead")
 		}
-		args.PaneID, args.Cursor, args.Timeout = r.paneID, r.Cursor, &longWait
+		args = args.after(r)
+		args.Timeout = &longWait
 	}
 }

@@ -140,16 +140,16 @@ func parseGathering(fs *flag.FlagSet, words []string) ([]string, error) {
 	return []string{shellCommand(fs.Args())}, nil
 }
 
-// A plainWord means itself in every shell. Words of only capitals or dots are left
+// needsNoQuotes matches a word that means itself in every shell. Words of only capitals or dots are left
 // out, since that is how people name zsh's global aliases.
-var plainWord = lazyRegexp(`^(-[\w./:,+@=-]+|[\w./:,+@-]*[a-z0-9][\w./:,+@-]*)$`)
+var needsNoQuotes = lazyRegexp(`^(-[\w./:,+@=-]+|[\w./:,+@-]*[a-z0-9][\w./:,+@-]*)$`)
 
 // shellCommand joins words so that a shell splits them the same way again. Plain
 // ones need no quotes, so the first can be an alias, and the history is easy to read.
 func shellCommand(words []string) string {
 	safe := slices.Clone(words)
 	for i, word := range words {
-		if !plainWord().MatchString(word) {
+		if !needsNoQuotes().MatchString(word) {
 			safe[i] = shellQuote(word)
 		}
 	}

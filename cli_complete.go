@@ -262,6 +262,11 @@ func agentCandidates(a *app, team string) (found []candidate) {
 }
 
 func questionCandidates(a *app, team string) (found []candidate) {
+	for _, g := range agentsIn(a, team) {
+		if g.Question != nil {
+			found = append(found, candidate{g.Question.ID, g.Name + ": " + g.Question.Text})
+		}
+	}
 	return found
 }
 

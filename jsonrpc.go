@@ -1,5 +1,7 @@
 package main
 
+// JSON-RPC 2.0 over a pair of streams, one message a line. It knows nothing of MCP.
+
 import (
 	"bufio"
 	"bytes"
@@ -67,6 +69,7 @@ func respond(id json.RawMessage, result any, err error) *response {
 	}
 	failure := rpcErrorf(codeInternal, "%v", err)
 	errors.As(err, &failure)
+	failure.Message = escaped(failure.Message)
 	return &response{JSONRPC: "2.0", ID: id, Error: failure}
 }
 
@@ -159,12 +162,14 @@ func (c *conn) dispatchBatch(batch []json.RawMessage, handle handler) func() {
 	}
 	return func() {
 		working.Wait()
-		if answers = slices.DeleteFunc(answers, func(r *response) bool { return r == nil }); len(answers) > 0 {
+		answers = slices.DeleteFunc(answers, func(r *response) bool { return r == nil })
+		if len(answers) > 0 {
 			c.send(answers)
 		}
 	}
 }
 
+// dispatchOne hands one message to handle, if it is a request.
 func dispatchOne(message []byte, handle handler) func() *response {
 	var m struct {
 		request
@@ -173,7 +178,7 @@ func dispatchOne(message []byte, handle handler) func() *response {
 	err := json.Unmarshal(message, &m)
 	switch {
 	case m.ID != nil && !validID(m.ID):
-		m.ID = nil
+		m.ID = nil // the error below cannot repeat it
 	case m.Method == "" && (m.Result != nil || m.Error != nil):
 		return nil // an answer, though we ask nothing
 	case err == nil && m.JSONRPC == "2.0" && m.Method != "":
@@ -185,7 +190,8 @@ func dispatchOne(message []byte, handle handler) func() *response {
 }
 
 func validID(id json.RawMessage) bool {
-	return len(id) > 0 && (id[0] == '"' || id[0] == '-' || '0' <= id[0] && id[0] <= '9')
+	const startsStringOrNumber = `"-0123456789`
+	return len(id) > 0 && bytes.ContainsAny(id[:1], startsStringOrNumber)
 }
 
 // leadingID finds the ID in the start of a message that was cut short, so that

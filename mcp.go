@@ -1,14 +1,15 @@
 package main
 
+// The MCP front end. It serves two eras of the protocol at once: each request
+// says which it belongs to. Resources and subscriptions are in mcp_resources.go.
+
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,8 +25,16 @@ const (
 )
 
 // Some hosts show the model only the first line, so it stands alone.
-const instructions = `Work in the user's tmux: run commands in their shell for exact output and exit code; read, wait on, search and arrange panes; run teams of agents.
-Use execute-command for shell commands (waitFor for servers) and send-keys for REPLs, editors and prompts. Both wait and return the output, so do not poll. Targets are IDs (%3, @2, $1) or exact names (dev, dev:logs, dev:1.2).`
+const instructions = `Work in the user's own tmux. With no paneId, the reading tools read the pane that the user is in: for "why did that fail?" call capture-commands with no arguments, and for "tell me when it ends" add a timeout.
+capture-pane shows their screen; find-text searches every pane. Use execute-command for shell commands (waitFor for servers), and send-keys for REPLs, editors, menus and prompts. Both wait and return the output, so do not poll or sleep. Targets are IDs (%3, @2, $1) or exact names (dev, dev:logs, dev:1.2, an agent's name). In list-panes, focused is where the user is; active is only each window's current pane. create-agent starts a coding agent that takes tasks.`
+
+const (
+	// lastAnswers is how long calls may run once the input has ended, so that
+	// `printf ... | tmux-mcp` works. A slower call gets no answer.
+	lastAnswers = time.Second
+	// progressPeriod is the time between a call's progress notifications.
+	progressPeriod = time.Second
+)
 
 // params holds the parameters of every method that we serve.
 type params struct {
@@ -99,7 +108,8 @@ type server struct {
 
 	calling    context.Context // ends when calls must give up
 	listening  context.Context // ends sooner, with the input
-	cancels    sync.Map        // request ID or subscribed URI -> *context.CancelFunc
+	requests   cancellables    // by ID
+	subscribed cancellables    // a legacy client's subscriptions, by URI
 	legacyList atomic.Bool     // a legacy client has listed the resources
 
 	listeners sync.Map     // subscription ID -> nil, for those told when the resource list changes
@@ -117,6 +127,7 @@ func serveMCP(c *cli) error {
 	listening, hangUp := context.WithCancel(calling)
 	s := &server{app: newApp(c.opts), info: serverInfo{"tmux-mcp", version()}, calling: calling, listening: listening}
 	s.out = c.out
+	s.app.tracker.listChanged = s.resourceListChanged
 	context.AfterFunc(c.out.failed, stop)
 	defer s.app.close()
 
@@ -128,8 +139,7 @@ func serveMCP(c *cli) error {
 		close(idle)
 	}()
 	<-listening.Done()
-	// Short calls still get their answer, so that `printf ... | tmux-mcp` works.
-	time.AfterFunc(time.Second, stop)
+	time.AfterFunc(lastAnswers, stop)
 	select {
 	case <-idle:
 	case <-calling.Done():
@@ -137,6 +147,7 @@ func serveMCP(c *cli) error {
 	return nil
 }
 
+// handle is the handler of s.conn.
 func (s *server) handle(r request) func() *response {
 	var p params
 	var err error
@@ -145,11 +156,11 @@ func (s *server) handle(r request) func() *response {
 	}
 	if r.ID == nil {
 		if r.Method == "notifications/cancelled" {
-			s.cancel(string(p.RequestID))
+			s.requests.cancel(string(p.RequestID))
 		}
 		return nil
 	}
-	ctx, done := s.cancellable(s.calling, string(r.ID))
+	ctx, done := s.requests.add(s.calling, string(r.ID))
 	t, _ := s.app.tool(p.Name)
 	c := s.app.newCall(ctx, t) // here, so that calls take their turns in order of arrival
 	return func() (answer *response) {
@@ -172,45 +183,56 @@ func (s *server) handle(r request) func() *response {
 	}
 }
 
-// cancellable returns a context that s.cancel(key) ends, and a func that releases it.
-func (s *server) cancellable(parent context.Context, key string) (context.Context, func()) {
+// cancellables are contexts that can be ended by a key.
+type cancellables struct{ byKey sync.Map } // of *context.CancelFunc
+
+// add returns a context that cancel(key) ends, and a func that releases it.
+func (cs *cancellables) add(parent context.Context, key string) (context.Context, func()) {
 	ctx, cancel := context.WithCancel(parent)
-	s.cancels.Store(key, &cancel)
+	cs.byKey.Store(key, &cancel)
 	return ctx, func() {
-		s.cancels.CompareAndDelete(key, &cancel)
+		cs.byKey.CompareAndDelete(key, &cancel)
 		cancel()
 	}
 }
 
-func (s *server) cancel(key string) {
-	if cancel, ok := s.cancels.Load(key); ok {
+func (cs *cancellables) cancel(key string) {
+	if cancel, ok := cs.byKey.Load(key); ok {
 		(*cancel.(*context.CancelFunc))()
 	}
 }
 
 // answer serves one request in the era that it asks for.
 func (s *server) answer(c *call, r request, p params) (result, error) {
-	asked := p.Meta.Version
-	modern := r.Method == "server/discover" || asked != nil && r.Method != "initialize"
-	if asked != nil && modern {
-		if !slices.Contains(protocolVersions, *asked) {
-			return result{}, &rpcError{codeBadVersion, "unsupported protocol version", struct {
-				Requested string   `json:"requested"`
-				Supported []string `json:"supported"`
-			}{quoted(*asked), protocolVersions}}
-		}
-		if p.Meta.Capabilities == nil {
-			return result{}, rpcErrorf(codeInvalidParams, "_meta lacks io.modelcontextprotocol/clientCapabilities")
+	namesVersion := p.Meta.Version != nil && r.Method != "initialize"
+	if !namesVersion && r.Method != "server/discover" {
+		return s.method(c, r, p, false)
+	}
+	if namesVersion {
+		if err := p.checkModern(); err != nil {
+			return result{}, err
 		}
 	}
-	res, err := s.method(c, r, p, modern)
-	if modern {
-		res.ResultType, res.Meta.ServerInfo = "complete", s.info
-		if r.Method != "tools/call" && r.Method != "subscriptions/listen" {
-			res.TTL, res.CacheScope = new(int), "private"
-		}
+	res, err := s.method(c, r, p, true)
+	res.ResultType, res.Meta.ServerInfo = "complete", s.info
+	if r.Method != "tools/call" && r.Method != "subscriptions/listen" { // the rest must say that they cannot be cached
+		res.TTL, res.CacheScope = new(int), "private"
 	}
 	return res, err
+}
+
+// checkModern checks what each request of the modern era must carry.
+func (p params) checkModern() error {
+	if asked := *p.Meta.Version; !slices.Contains(protocolVersions, asked) {
+		return &rpcError{codeBadVersion, "unsupported protocol version", struct {
+			Requested string   `json:"requested"`
+			Supported []string `json:"supported"`
+		}{clipTo(asked, 200), protocolVersions}}
+	}
+	if p.Meta.Capabilities == nil {
+		return rpcErrorf(codeInvalidParams, "_meta lacks io.modelcontextprotocol/clientCapabilities")
+	}
+	return nil
 }
 
 func (s *server) method(c *call, r request, p params, modern bool) (result, error) {
@@ -221,7 +243,10 @@ func (s *server) method(c *call, r request, p params, modern bool) (result, erro
 	switch m := r.Method; {
 	case m == "initialize":
 		legacy := protocolVersions[1:]
-		about.ProtocolVersion, about.ServerInfo = legacy[max(0, slices.Index(legacy, p.ProtocolVersion))], s.info
+		about.ProtocolVersion, about.ServerInfo = legacy[0], s.info
+		if slices.Contains(legacy, p.ProtocolVersion) {
+			about.ProtocolVersion = p.ProtocolVersion
+		}
 		return about, nil
 	case m == "server/discover":
 		about.SupportedVersions = protocolVersions
@@ -246,7 +271,7 @@ func (s *server) method(c *call, r request, p params, modern bool) (result, erro
 	case m == "resources/subscribe" && !modern:
 		return result{}, s.subscribe(p.URI)
 	case m == "resources/unsubscribe" && !modern:
-		s.cancel(p.URI)
+		s.subscribed.cancel(p.URI)
 		return result{}, nil
 	case m == "subscriptions/listen" && modern:
 		return s.listen(c, r.ID, p.Notifications), nil
@@ -270,16 +295,24 @@ func (s *server) listTools() result {
 
 func (s *server) callTool(c *call, p params) (result, error) {
 	t, err := s.app.tool(p.Name)
+	if t == nil {
+		var offered []string
+		for _, info := range s.listTools().Tools {
+			offered = append(offered, info.Name)
+		}
+		return result{}, rpcErrorf(codeInvalidParams, "unknown tool %s%s; tools/list names them all", quoted(p.Name), didYouMean(p.Name, offered))
+	}
 	if err != nil {
 		return result{}, rpcErrorf(codeInvalidParams, "%v", err)
 	}
 	if validID(p.Meta.ProgressToken) {
-		defer s.showProgress(c.ctx, p.Meta.ProgressToken)()
+		stop := s.showProgress(c, p.Meta.ProgressToken)
+		defer stop()
 	}
 	delete(p.Arguments, "wait_for_previous") // Gemini CLI adds it to every tool
 	answer, err := t.call(c, p.Arguments)
 	if err != nil {
-		return result{Content: []content{{"text", "Error: " + err.Error()}}, IsError: true}, nil
+		return result{Content: []content{{"text", "Error: " + escaped(err.Error())}}, IsError: true}, nil
 	}
 	if t.effect == starts || t.effect == destroys {
 		s.resourceListChanged()
@@ -287,175 +320,26 @@ func (s *server) callTool(c *call, p params) (result, error) {
 	return result{Content: []content{{"text", answer.text()}}}, nil
 }
 
-// showProgress reports the seconds that pass until stop is called.
-func (s *server) showProgress(ctx context.Context, token json.RawMessage) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
+type progress struct {
+	Token   json.RawMessage `json:"progressToken"`
+	Seconds int             `json:"progress"`
+	Message string          `json:"message,omitzero"`
+}
+
+// showProgress reports the seconds that pass, with c's latest message, until stop is called.
+func (s *server) showProgress(c *call, token json.RawMessage) (stop func()) {
+	var latest atomic.Value
+	latest.Store("")
+	c.progress = func(message string) { latest.Store(message) }
+	ctx, cancel := context.WithCancel(c.ctx)
 	var reporting sync.WaitGroup // keeps progress from following the answer
 	reporting.Go(func() {
-		for seconds := 1; sleep(ctx, time.Second) == nil; seconds++ {
-			s.notify("notifications/progress", struct {
-				Token    json.RawMessage `json:"progressToken"`
-				Progress int             `json:"progress"`
-			}{token, seconds})
+		for seconds := 1; sleep(ctx, progressPeriod) == nil; seconds++ {
+			s.notify("notifications/progress", progress{token, seconds, escaped(clipTo(latest.Load().(string), 200))})
 		}
 	})
-	return func() { cancel(); reporting.Wait() }
-}
-
-const sessionsURI = "tmux://sessions"
-
-type resource struct {
-	URI      string `json:"uri,omitzero"`
-	Template string `json:"uriTemplate,omitzero"`
-	Name     string `json:"name,omitzero"`
-	MimeType string `json:"mimeType"`
-	Text     string `json:"text,omitzero"`
-}
-
-var resourceTemplates = []resource{
-	{Template: "tmux://pane/{paneId}", Name: "A pane's last 200 lines", MimeType: "text/plain"},
-	{Template: commandURI("{commandId}"), Name: "A command's result", MimeType: "text/plain"},
-}
-
-func listResources(c *call) (result, error) {
-	list := []resource{{URI: sessionsURI, Name: "tmux sessions", MimeType: "application/json"}}
-	panes, err := c.tmux.allPanes()
-	for _, p := range panes {
-		// Without its %, which anything that decodes the URI would mangle.
-		list = append(list, resource{URI: "tmux://pane/" + p.ID[1:], Name: "Pane " + p.ID + " " + p.Target, MimeType: "text/plain"})
-	}
-	for _, job := range c.tracker.all() {
-		list = append(list, resource{URI: commandURI(job.id), Name: "Command " + job.title, MimeType: "text/plain"})
-	}
-	return result{Resources: list}, err
-}
-
-// readResource returns a resource's content, and the terminal, if any, whose
-// output changes it.
-func readResource(c *call, uri string, modern bool) (r resource, tty string, err error) {
-	r = resource{URI: uri, MimeType: "text/plain"}
-	var answer reply
-	paneID, isPane := strings.CutPrefix(uri, "tmux://pane/")
-	switch {
-	case uri == sessionsURI:
-		r.MimeType = "application/json"
-		answer, err = listSessions(c, listSessionsArgs{})
-	case isPane:
-		var p pane
-		if p, err = c.tmux.pane("%" + strings.TrimPrefix(paneID, "%")); err == nil {
-			tty = p.tty
-			answer, err = capturePane(c, captureArgs{paneArg: paneArg{p.ID}})
-		}
-	case uri == commandURI(commandID(uri)):
-		answer, err = getCommandResult(c, resultArgs{CommandID: uri})
-	default:
-		err = notFound("resources are " + sessionsURI + ", tmux://pane/N and " + commandURI("ID"))
-	}
-	if errors.As(err, new(notFound)) {
-		code := codeNoResource
-		if modern {
-			code = codeInvalidParams
-		}
-		err = &rpcError{code, "no such resource: " + err.Error(), resourceEvent{URI: clipTo(uri, 200)}}
-	}
-	if err == nil {
-		r.Text = answer.text()
-	}
-	return r, tty, err
-}
-
-// interests is what a modern client asks to be told of, and what we agree to.
-type interests struct {
-	Resources   []string `json:"resourceSubscriptions,omitempty"`
-	ListChanged bool     `json:"resourcesListChanged,omitzero"`
-}
-
-type resourceEvent struct {
-	Meta          meta       `json:"_meta,omitzero"`
-	URI           string     `json:"uri,omitzero"`
-	Notifications *interests `json:"notifications,omitzero"`
-}
-
-// watchResource reads a resource, and returns a func that reports each later
-// change to it until its context ends or the resource goes.
-func (s *server) watchResource(c *call, uri string, subscription json.RawMessage) (func(context.Context), error) {
-	last, tty, err := readResource(c, uri, false)
-	return func(ctx context.Context) {
-		w := newWatcher(tty)
-		defer w.close()
-		for w.pause(ctx, forever) == nil {
-			now, _, err := readResource(c, uri, false)
-			gone := errors.As(err, new(*rpcError))
-			if !gone && (err != nil || now == last) || ctx.Err() != nil {
-				continue
-			}
-			s.notify("notifications/resources/updated", resourceEvent{Meta: meta{SubscriptionID: subscription}, URI: uri})
-			if gone {
-				return
-			}
-			last = now
-			w.noteChange()
-			sleep(ctx, 100*time.Millisecond) // each notice costs the client a read
-		}
-	}, err
-}
-
-// subscribe starts a legacy subscription, in place of any to the same URI.
-func (s *server) subscribe(uri string) error {
-	watch, err := s.watchResource(s.app.newCall(s.listening, nil), uri, nil)
-	if err != nil {
-		return err
-	}
-	s.cancel(uri)
-	ctx, done := s.cancellable(s.listening, uri)
-	go func() {
-		defer done()
-		watch(ctx)
-	}()
-	return nil
-}
-
-// listen serves a modern subscription, which lasts as long as its request.
-func (s *server) listen(c *call, id json.RawMessage, asked interests) result {
-	ctx, cancel := context.WithCancel(c.ctx)
-	defer cancel()
-	defer context.AfterFunc(s.listening, cancel)()
-
-	agreed := interests{ListChanged: asked.ListChanged}
-	var watches []func(context.Context)
-	for _, uri := range asked.Resources {
-		if watch, err := s.watchResource(c, uri, id); err == nil {
-			agreed.Resources = append(agreed.Resources, uri)
-			watches = append(watches, watch)
-		}
-	}
-	tag := meta{SubscriptionID: id}
-	s.joining.Lock()
-	s.notify("notifications/subscriptions/acknowledged", resourceEvent{Meta: tag, Notifications: &agreed})
-	if agreed.ListChanged {
-		s.listeners.Store(string(id), nil)
-		defer s.listeners.Delete(string(id))
-	}
-	s.joining.Unlock()
-	var watching sync.WaitGroup
-	for _, watch := range watches {
-		watching.Go(func() { watch(ctx) })
-	}
-	<-ctx.Done()
-	watching.Wait()
-	return result{Meta: tag}
-}
-
-// resourceListChanged follows our own changes only: noticing the person's would
-// mean polling their tmux for as long as any client is connected.
-func (s *server) resourceListChanged() {
-	const method = "notifications/resources/list_changed"
-	if s.legacyList.Load() {
-		s.notify(method, resourceEvent{})
-	}
-	s.joining.RLock()
-	defer s.joining.RUnlock()
-	for id := range s.listeners.Range {
-		s.notify(method, resourceEvent{Meta: meta{SubscriptionID: json.RawMessage(id.(string))}})
+	return func() {
+		cancel()
+		reporting.Wait()
 	}
 }

@@ -96,12 +96,28 @@ func processInfo(pid int) (process, error) {
 	return process{}, syscall.ESRCH
 }
 
-func processArgs(pid int) []string {
+// startedWith returns a process's arguments and environment, if it is one of this user's.
+func startedWith(pid int) (args, env []string) {
 	// The value is argc, the program's path, padding, and then the arguments and the environment.
-	if value := sysctl(ctlKern, kernProcArgs2, int32(pid)); len(value) > 4 {
-		_, rest, _ := strings.Cut(string(value[4:]), "\x00")
-		args := strings.Split(strings.TrimLeft(rest, "\x00"), "\x00")
-		return args[:min(len(args), int(binary.NativeEndian.Uint32(value)))]
+	value := sysctl(ctlKern, kernProcArgs2, int32(pid))
+	if len(value) <= 4 {
+		return nil, nil
+	}
+	_, rest, _ := strings.Cut(string(value[4:]), "\x00")
+	all := strings.Split(strings.TrimLeft(rest, "\x00"), "\x00")
+	argc := min(len(all), int(binary.NativeEndian.Uint32(value)))
+	return all[:argc], all[argc:]
+}
+
+// processEnv returns the environment that a process was started with.
+func processEnv(pid int) []string {
+	_, env := startedWith(pid)
+	return env
+}
+
+func processArgs(pid int) []string {
+	if args, _ := startedWith(pid); args != nil {
+		return args
 	}
 	for _, p := range processes(kernProcPID, int32(pid)) { // of another user's, such as sudo, only the name is told
 		if name, _, _ := strings.Cut(string(p.Name[:]), "\x00"); p.State != zombie {

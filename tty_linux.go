@@ -75,9 +75,14 @@ func (t tty) processes() (found []ttyProcess) {
 	return found
 }
 
-func processArgs(pid int) []string {
-	args, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-	return strings.FieldsFunc(string(args), func(r rune) bool { return r == 0 })
+func processArgs(pid int) []string { return procList(pid, "cmdline") }
+
+// processEnv returns the environment that a process was started with.
+func processEnv(pid int) []string { return procList(pid, "environ") }
+
+func procList(pid int, file string) []string {
+	list, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
+	return strings.FieldsFunc(string(list), func(r rune) bool { return r == 0 })
 }
 
 func children(pid int) []string {

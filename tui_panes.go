@@ -250,7 +250,7 @@ func (u *tui) capture(ctx context.Context, of subject) (string, error) {
 	case of.history || of.dead: // tmux scrolls a pane when it dies
 		lines = previewHistory
 	}
-	r, err := fetch[excerpt](ctx, u, "capture-pane", captureArgs{paneArg{of.paneID}, &lines, of.line == 0})
+	r, err := fetch[excerpt](ctx, u, "capture-pane", captureOf(of.paneID, &lines, of.line == 0))
 	return r.Output, err
 }
 
