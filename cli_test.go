@@ -32,7 +32,7 @@ func TestCommandLine(t *testing.T) {
 		{"list-sessions", `^$`, `^$`, 0},
 		{"create-session|dev|--directory|/usr", `^ID  NAME  ATTACHED  WINDOWS  PANE-ID\n\$0  dev   no        1        %0\n$`, `^$`, 0},
 		{"execute-command|--json|-t|dev|pwd", `^\{"status":"completed","exitCode":0,"command":"pwd","pane":"%0","output":"/usr\\n"\}\n$`, `^$`, 0},
-		{"list-panes|--scope|dev", `^ID  WINDOW-ID  ACTIVE  TITLE +TARGET   COMMAND  DIRECTORY  WIDTH  HEIGHT\n%0  @0 .* dev:0.0  bash     /usr       80     2[34]\n$`, `^$`, 0},
+		{"list-panes|--scope|dev", `^ID  WINDOW-ID  ACTIVE  TITLE +TARGET   WINDOW +COMMAND  DIRECTORY  WIDTH  HEIGHT\n%0  @0 .* dev:0.0  \S+ +bash     /usr       80     2[34]\n$`, `^$`, 0},
 		{"send-keys|-t|dev|echo D''one|--enter|--wait-for|Done", `echo D''one\nDone\n`, `^$`, 0},
 		{"wait-for-text|-t|dev|Done|--json", `^\{"status":"matched","match":"Done","cursor":"\S+","output":`, `^$`, 0},
 		{"wait-for-text|-t|dev|Never|--timeout|0.05", `Done`, `timed out`, 124},
@@ -76,7 +76,7 @@ func TestEveryExampleParses(t *testing.T) {
 	r := newRig(t)
 	for _, tool := range allCommands() {
 		words := strings.Split(r.finish(r.command("sh", "-c", `printf '%s\0' `+tool.name+" "+tool.example)).Stdout, "\x00")
-		line, err := parseCommandLine(tool, &options{}, words[1:len(words)-1])
+		line, err := parseCommandLine(tool, &options{group: "all"}, words[1:len(words)-1])
 		if err == nil {
 			_, err = tool.decode(line.args)
 		}

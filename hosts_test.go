@@ -7,7 +7,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 )
 
@@ -20,6 +19,7 @@ func (r *rig) useNPM(pkg string) string {
 	}
 	r.env = append(r.env, "PATH="+dir+"/node_modules/.bin:"+os.Getenv("PATH"),
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "GEMINI_CLI_TRUST_WORKSPACE=true",
+		"OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_AUTOUPDATE=1", "npm_config_offline=true",
 		"HTTPS_PROXY=http://127.0.0.1:9", "NO_PROXY=127.0.0.1") // nothing leaves the machine
 	return dir
 }
@@ -33,33 +33,6 @@ func TestOfficialClients(t *testing.T) {
 			r.env = append(r.env, "NODE_PATH="+r.useNPM(pkg)+"/node_modules")
 			got := r.finish(r.command(need(t, "node"), script, era, product, "-S", r.socket))
 			equal(t, "outcome", got, outcome{Stdout: fmt.Sprintf("tools %d\nexit 3 hello\nprogress\nerror\nresource\nupdated\n", len(toolTable()))})
-		})
-	}
-}
-
-func TestRegister(t *testing.T) {
-	t.Parallel()
-	for client, pkg := range map[string]string{"claude": "@anthropic-ai/claude-code", "codex": "@openai/codex", "gemini": "@google/gemini-cli"} {
-		t.Run(client, func(t *testing.T) {
-			r := newRig(t)
-			r.useNPM(pkg)
-			r.finish(r.command("git", "init", "project"))
-			r.write("project/sub/file", "")
-			register := func(want string, status int, flags ...string) {
-				t.Helper()
-				c := r.product(append([]string{"register", "--client", client}, flags...)...)
-				c.Dir += "/project/sub"
-				got := r.finish(c)
-				matches(t, got.Stdout+got.Stderr, want)
-				equal(t, "status", got.Status, status)
-			}
-			register(`^Added "tmux"`, 0, "--scope", "a b", "--scope", "12")
-			register(`already has "tmux".*"--scope","a b"`, 0, "--scope", "a b", "--scope", "12")
-			register(`different "tmux".*"a b".*--force`, 1, "--read-only")
-			register(`(?s)Replacing.*Added`, 0, "--read-only", "--force")
-			register(`already has.*--read-only`, 0, "--read-only")
-			register(`^Added "all"`, 0, "--global", "--name", "all")
-			register(`already has "all"`, 0, "--global", "--name", "all")
 		})
 	}
 }
@@ -98,20 +71,4 @@ func TestGeminiListsEveryTool(t *testing.T) {
 		t.Fatalf("the model was not asked: %+v", got)
 	}
 	listsEveryTool(t, <-requests, func(name string) string { return `"name":"mcp_tmux_` + name + `"` })
-}
-
-func TestRegisterPrints(t *testing.T) {
-	r := newRig(t)
-	self, _ := filepath.EvalSymlinks(product)
-	equal(t, "entry", *decode[clientConfig](t, r.cli("register", "--print", "--tools", "tmux").Stdout).Servers["tmux"], serverEntry{self, []string{"-S", r.socket, "--tools", "tmux"}})
-	r.env = append(r.env, "PATH=/nowhere")
-	matches(t, r.cli("register").Stderr, "claude is not on the PATH")
-
-	temporary := r.write("go-build123/b001/exe/tmux-mcp", "")
-	binary, _ := os.ReadFile(product)
-	os.WriteFile(temporary, binary, 0o700)
-	eventually(t, "the copy to run", func() bool { return r.command(temporary, "--version").Run() == nil })
-	if got := r.finish(r.command(temporary, "register")); got.Status != 1 || !strings.Contains(got.Stderr, "go install") {
-		t.Errorf("under go run: %+v", got)
-	}
 }

@@ -1,51 +1,68 @@
 package main
 
+// register adds this server to an MCP client's configuration. A client reads
+// entries from several places, and one of them wins, so register looks at them
+// all and says what will really start. register_clients.go has each client's places.
+
 import (
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
+	"io"
 	"os/exec"
-	"path/filepath"
 	"slices"
-	"strings"
 )
 
-// A serverEntry is how an MCP client starts a server.
+type registerArgs struct {
+	Client string `json:"client" enum:"claude,codex,gemini,opencode" help:"Default claude. For any other, use --print"`
+	Name   string `json:"name" help:"The entry's name. Default tmux"`
+	Global bool   `json:"global" help:"For every project, not only this one"`
+	Force  bool   `json:"force" help:"Change the command of an entry with that name, and keep its other settings"`
+	Print  bool   `json:"print" help:"Only print the entry, as JSON"`
+}
+
+// A serverEntry is how most MCP clients are told to start a server.
 type serverEntry struct {
 	Command string   `json:"command"`
 	Args    []string `json:"args"`
 }
 
-type clientConfig struct {
-	Servers  map[string]*serverEntry `json:"mcpServers"`
-	Projects map[string]clientConfig `json:"projects,omitzero"` // Claude Code only
+func (e serverEntry) argv() []string { return append([]string{e.Command}, e.Args...) }
+
+// An oldEntry is what a client's configuration has under a name.
+type oldEntry struct {
+	serverEntry        // empty for a remote server
+	url         string // of a remote server
+	disabled    bool
+	settings    map[string]json.RawMessage // all of it
 }
 
-// A registration is one entry in one client's configuration, which only the
-// client's own commands change.
-type registration struct {
-	client, name string
-	global       bool
+func (e *oldEntry) starts(want serverEntry) bool { return slices.Equal(e.argv(), want.argv()) }
+
+// String leaves out the other settings, which can hold secrets.
+func (e *oldEntry) String() string {
+	if e.url != "" {
+		return escaped(e.url)
+	}
+	return string(compactJSON(e.serverEntry))
+}
+
+// A configPlace is somewhere that a client looks for the entry.
+type configPlace struct {
+	name string // for a message
+	// read returns nil if there is no entry.
+	read func() (*oldEntry, error)
+	// write is set on the one place that is to get the entry. It keeps old's other settings.
+	write func(want serverEntry, old *oldEntry) error
 }
 
 var entryName = lazyRegexp(`^\w[\w-]{0,63}$`)
 
-type registerArgs struct {
-	Client string `json:"client" enum:"claude,codex,gemini" help:"Default claude. For any other, use --print"`
-	Name   string `json:"name" help:"The entry's name. Default tmux"`
-	Global bool   `json:"global" help:"For every project, not only this one"`
-	Force  bool   `json:"force" help:"Change an entry that has this name"`
-	Print  bool   `json:"print" help:"Only print the entry, as JSON"`
-}
-
 func register(c *cli, args registerArgs) error {
-	r, opts, force, print := registration{cmp.Or(args.Client, "claude"), cmp.Or(args.Name, "tmux"), args.Global}, c.opts, &args.Force, &args.Print
-	switch {
-	case !entryName().MatchString(r.name):
-		return usagef("the name %s must be letters, digits, _ and -", quoted(r.name))
+	args.Client, args.Name = cmp.Or(args.Client, "claude"), cmp.Or(args.Name, "tmux")
+	if !entryName().MatchString(args.Name) {
+		return usagef("the name %s must be letters, digits, _ and -", quoted(args.Name))
 	}
 	self, lasts, err := executable()
 	if err != nil {
@@ -54,97 +71,74 @@ func register(c *cli, args registerArgs) error {
 	if !lasts {
 		return errors.New("under go run this binary is temporary, so a client could not start it later; run `go install .`, then `tmux-mcp register`")
 	}
-	want := &serverEntry{self, append([]string{}, opts.args()...)}
-	if *print {
-		text, _ := json.MarshalIndent(clientConfig{Servers: map[string]*serverEntry{r.name: want}}, "", "  ")
-		fmt.Fprintf(c.out, "%s\n", text)
-		return nil
+	want := serverEntry{self, append([]string{}, c.opts.args()...)}
+	if args.Print {
+		return printEntry(c.out, args, want)
 	}
-	if _, err := exec.LookPath(r.client); err != nil {
-		return fmt.Errorf("%s is not on the PATH; install it, choose another with --client, or use --print", r.client)
+	if _, err := exec.LookPath(args.Client); err != nil {
+		return fmt.Errorf("%s is not on the PATH; install it, choose another with --client, or use --print", args.Client)
 	}
-
-	old, err := r.current()
-	switch {
-	case err != nil && !*force:
-		return fmt.Errorf("cannot tell whether %s already has %q: %w; --force adds it anyway", r.client, r.name, err)
-	case old != nil && old.Command == want.Command && slices.Equal(old.Args, want.Args):
-		fmt.Fprintf(c.out, "%s already has %q: %s\n", r.client, r.name, compactJSON(want))
-		return nil
-	case old != nil && !*force:
-		return fmt.Errorf("%s has a different %q: %s; --force replaces it, and --name adds this one beside it", r.client, r.name, compactJSON(old))
-	case old != nil:
-		fmt.Fprintf(c.out, "Replacing %s\n", compactJSON(old))
-	}
-	if *force && r.client == "claude" { // the others overwrite
-		r.mcp("remove", r.name)
-	}
-	add := slices.Concat([]string{r.name, "--", want.Command}, want.Args)
-	if r.client == "gemini" {
-		add[1], add[2] = add[2], add[1]
-	}
-	if _, err := r.mcp("add", add...); err != nil {
+	places, err := configPlaces[args.Client](args.Name, args.Global)
+	if err != nil {
 		return err
 	}
-	fmt.Fprintf(c.out, "Added %q to %s: %s\n", r.name, r.client, compactJSON(want))
+	chosen := slices.IndexFunc(places, func(p configPlace) bool { return p.write != nil })
+	if err := addEntry(c.out, args, places[chosen], want); err != nil {
+		return err
+	}
+	describeRivals(c.out, args, places, chosen, want)
 	return nil
 }
 
-// mcp runs one of the client's own mcp commands, in the right scope.
-func (r registration) mcp(verb string, args ...string) ([]byte, error) {
-	c := exec.Command(r.client, "mcp", verb)
-	switch {
-	case r.client == "codex": // has only the global scope
-	case r.global:
-		c.Args = append(c.Args, "-s", "user")
-	case r.client == "claude":
-		c.Args = append(c.Args, "-s", "local")
-	default:
-		c.Args = append(c.Args, "-s", "project")
+func printEntry(out io.Writer, args registerArgs, want serverEntry) error {
+	var config any = map[string]map[string]serverEntry{"mcpServers": {args.Name: want}}
+	if args.Client == "opencode" {
+		config = map[string]map[string]opencodeEntry{"mcp": {args.Name: {"local", want.argv()}}}
 	}
-	c.Args = append(c.Args, args...)
-	out, err := c.Output()
-	if failed := new(exec.ExitError); errors.As(err, &failed) {
-		err = fmt.Errorf("%s mcp %s failed: %s", r.client, verb, strings.TrimSpace(string(out)+string(failed.Stderr)))
-	}
-	return out, err
+	text, err := json.MarshalIndent(config, "", "  ")
+	fmt.Fprintf(out, "%s\n", text)
+	return err
 }
 
-// current returns the entry that has r's name now, if any. Only Codex has a
-// command that gives it exactly.
-func (r registration) current() (*serverEntry, error) {
-	if r.client == "codex" {
-		var entries []struct {
-			Name      string
-			Transport *serverEntry
+// addEntry makes place start want.
+func addEntry(out io.Writer, args registerArgs, place configPlace, want serverEntry) error {
+	old, err := place.read()
+	switch {
+	case err != nil:
+		return fmt.Errorf("cannot tell whether %s already has %q, so nothing was changed: %w", args.Client, args.Name, err)
+	case old != nil && old.starts(want):
+		fmt.Fprintf(out, "%s already has %q in %s: %s\n", args.Client, args.Name, place.name, old)
+		return nil
+	case old != nil && !args.Force:
+		return fmt.Errorf("%s has a different %q in %s: %s; --force replaces its command, and --name adds this one beside it", args.Client, args.Name, place.name, old)
+	case old != nil && old.url != "":
+		fmt.Fprintf(out, "Replacing the remote server %s, with all its settings\n", old)
+	case old != nil:
+		fmt.Fprintf(out, "Replacing %s, and keeping its other settings\n", old)
+	}
+	if err := place.write(want, old); err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "Added %q to %s, in %s: %s\n", args.Name, args.Client, place.name, compactJSON(want))
+	return nil
+}
+
+// describeRivals says where the client will not start want after all. Of places,
+// which are in order of precedence, chosen has just been given it.
+func describeRivals(out io.Writer, args registerArgs, places []configPlace, chosen int, want serverEntry) {
+	for i, place := range places {
+		entry, err := place.read()
+		switch {
+		case err != nil && i < chosen:
+			fmt.Fprintf(out, "But %s comes first, and cannot be read: %s\n", place.name, escaped(err.Error()))
+		case entry == nil:
+		case entry.disabled && i <= chosen:
+			fmt.Fprintf(out, "But %q is disabled in %s, so %s will not start it until you enable it.\n", args.Name, place.name, args.Client)
+		case entry.starts(want):
+		case i < chosen:
+			fmt.Fprintf(out, "But the %q in %s wins, so there %s will still start %s; remove it to use the new one.\n", args.Name, place.name, args.Client, entry)
+		default:
+			fmt.Fprintf(out, "In this project it takes the place of the %q in %s: %s\n", args.Name, place.name, entry)
 		}
-		out, err := r.mcp("list", "--json")
-		err = cmp.Or(err, json.Unmarshal(out, &entries))
-		for _, e := range entries {
-			if e.Name == r.name {
-				return e.Transport, err
-			}
-		}
-		return nil, err
 	}
-	home, _ := os.UserHomeDir()
-	path := ".gemini/settings.json"
-	if r.client == "claude" {
-		path = filepath.Join(cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), home), ".claude.json")
-	} else if r.global {
-		path = filepath.Join(cmp.Or(os.Getenv("GEMINI_CLI_HOME"), home), path)
-	}
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && !strings.Contains(string(text), `"`+r.name+`"`) {
-		return nil, nil
-	}
-	var config clientConfig
-	if err = cmp.Or(err, json.Unmarshal(text, &config)); err != nil {
-		return nil, fmt.Errorf("%s is not plain JSON (%w)", path, err)
-	}
-	if r.client == "claude" && !r.global {
-		project, err := projectDir()
-		return config.Projects[project].Servers[r.name], err
-	}
-	return config.Servers[r.name], nil
 }
