@@ -47,7 +47,20 @@ func TestCommandLine(t *testing.T) {
 		{"--read-only|kill-session|-t|dev", `^$`, `--read-only`, 1},
 		{"execute-command|-t|dev|echo a; sleep 100|--timeout|3", `^a\n$`, `still executing`, 124},
 		{"send-keys|-t|dev|--keys|C-c|--keys|C-u", ``, `^$`, 0},
-		{"capture-pane", `^$`, `needs -t TARGET`, 2},
+		{"send-keys", `^$`, `needs -t TARGET`, 2},
+		{"ls", `^ID .*\n%0 `, `^$`, 0},
+		{"run|-t|dev|sh|-c|echo \"$@\"; exit 3|sh|-t|--json", `^-t --json\n$`, `^$`, 3},
+		{"run|--json|echo|a b", `"command":"echo 'a b'"`, `^$`, 0},
+		{"run|-t|nope|true", `^$`, `not found`, 125},
+		{"run|-t|dev", `^$`, `run needs`, 2},
+		{"list-pnaes", `^$`, `did you mean list-panes\?`, 2},
+		{"capture-pane|--line|5", `^$`, `unknown flag --line \(did you mean --lines\?\)`, 2},
+		{"capture-pane|--paneId|%0", `^$`, `did you mean -t\?`, 2},
+		{"--readonly", `^$`, `did you mean --read-only\?`, 2},
+		{"--read-only|kill-session|--read-only=false|-t|dev", `^$`, `not offered with --read-only`, 1},
+		{"--tools|agents|kill-session|--tools|all|-t|dev", `^$`, `not offered with --tools agents`, 1},
+		{"completion|tcsh", `^$`, `one of bash, zsh, fish`, 2},
+		{"attach|--help", `^Usage: tmux-mcp attach \[TARGET\]`, `^$`, 0},
 		{"capture-pane|-t|dev|--lines|many", `^$`, `whole number`, 2},
 		{"execute-command|echo|hi", `^$`, `unexpected argument "hi"`, 2},
 		{"list-panes|--bogus", `^$`, `bogus.*help list-panes`, 2},
@@ -189,4 +202,42 @@ func TestASlowReaderIsNoWaitForInput(t *testing.T) {
 	all, _ := io.ReadAll(stdout)
 	said, _ := io.ReadAll(stderr)
 	equal(t, "output, and remarks", []any{len(all), string(said)}, []any{1_000_000, ""})
+}
+
+func TestRunKeepsEachWord(t *testing.T) {
+	t.Parallel()
+	words := []string{"a b", "", "$HOME", "*", "it's", `back\slash`, "~", "=ls", "%self", "a;b", "{x,y}", "#", "!!", "-", "G", "two\nlines", "--k=v"}
+	for _, shell := range []string{"bash", "zsh", "fish", "dash"} {
+		t.Run(shell, func(t *testing.T) {
+			r := newRig(t)
+			r.write(".zshrc", "alias -g G='| grep'\n")
+			got := r.cli(append([]string{"run", "-t", r.shell(shell), "printf", "<%s>"}, words...)...)
+			equal(t, "outcome", got, outcome{Stdout: "<" + strings.Join(words, "><") + ">"})
+		})
+	}
+}
+
+func TestOutputThatCannotBeWrittenIsAnError(t *testing.T) {
+	r := newRig(t)
+	if _, err := os.Stat("/dev/full"); err != nil {
+		missing(t, "/dev/full")
+	}
+	r.sees(r.start("echo text; cat"), "text")
+	for args, status := range map[string]int{
+		"ls": 1, "ls --json": 1, "capture-pane -t s1": 1, "watch-pane -t s1 --follow": 1, "find-text text": 1, "run echo hi": 125,
+		"help": 1, "--version": 1, "completion zsh": 1, "register --print": 1, `<<E` + "\n" + `{"jsonrpc":"2.0","id":1,"method":"ping"}` + "\nE": 1,
+	} {
+		got := r.finish(r.command("sh", "-c", product+" >/dev/full -S "+r.socket+" "+args))
+		equal(t, args, got, outcome{"", "Error: cannot write the output: no space left on device\n", status})
+	}
+}
+
+func TestNearestName(t *testing.T) {
+	names := []string{"ls", "run", "list-panes", "list-tasks", "send-keys", "execute-command", "status"}
+	for mistyped, want := range map[string]string{
+		"list-pane": "list-panes", "lsit-tasks": "list-tasks", "sendKeys": "send-keys", "exec": "execute-command", "stauts": "status",
+		"rnu": "run", "xy": "", "deploy": "", "": "",
+	} {
+		equal(t, mistyped, nearest(mistyped, names), want)
+	}
 }

@@ -1,5 +1,9 @@
 package main
 
+// The rig that all tests share. A test gets its own home and tmux server (rig), and
+// drives the real binary as a command line (rig.cli) or as an MCP client (host).
+// Tests that make no rig are pure, and are all that `go test -short` runs.
+
 import (
 	"bufio"
 	"bytes"
@@ -31,26 +35,23 @@ var product string
 // patience bounds every wait in a test. It is met only by a failure.
 const patience = 30 * time.Second
 
+// coverDir, if set, is where the binary writes which of its statements ran. scripts/coverage sets it.
+var coverDir = os.Getenv("TMUX_MCP_TEST_COVER")
+
 func TestMain(m *testing.M) {
 	log.SetOutput(io.Discard)
-	if slices.Contains(os.Args, "-test.fuzzworker") {
+	flag.Set("test.parallel", strconv.Itoa(2*runtime.NumCPU())) // tests mostly wait; -parallel still wins
+	flag.Parse()
+	if testing.Short() || slices.Contains(os.Args, "-test.fuzzworker") { // these need no binary
 		os.Exit(m.Run())
 	}
-	flag.Set("test.parallel", strconv.Itoa(2*runtime.NumCPU())) // tests mostly wait; -parallel still wins
 	dir, err := os.MkdirTemp("", "tmux-mcp-test")
 	if err != nil {
 		panic(err)
 	}
 	product = filepath.Join(dir, "tmux-mcp")
-	build := exec.Command("go", "build", "-o", product)
-	info, _ := debug.ReadBuildInfo()
-	for _, s := range info.Settings {
-		if s.Key == "-race" || s.Key == "-tags" {
-			build.Args = append(build.Args, s.Key+"="+s.Value)
-		}
-	}
 	status := 1
-	if out, err := build.CombinedOutput(); err != nil {
+	if out, err := buildProduct(); err != nil {
 		fmt.Fprintf(os.Stderr, "%s%v\n", out, err)
 	} else {
 		status = m.Run()
@@ -59,10 +60,25 @@ func TestMain(m *testing.M) {
 	os.Exit(status)
 }
 
+func buildProduct() ([]byte, error) {
+	build := exec.Command("go", "build", "-o", product)
+	info, _ := debug.ReadBuildInfo()
+	for _, s := range info.Settings {
+		if s.Key == "-race" || s.Key == "-tags" {
+			build.Args = append(build.Args, s.Key+"="+s.Value)
+		}
+	}
+	if coverDir != "" {
+		build.Args = append(build.Args, "-cover")
+	}
+	return build.CombinedOutput()
+}
+
 // missing skips a test for want of something. In CI, which installs it all, that is a failure.
+// The exception is macOS, where a runner cannot have it all.
 func missing(t testing.TB, what string) {
 	t.Helper()
-	if os.Getenv("CI") != "" {
+	if os.Getenv("CI") != "" && runtime.GOOS == "linux" {
 		t.Fatalf("%s is missing, and CI must not skip", what)
 	}
 	t.Skipf("skipped: %s is missing", what)
@@ -139,6 +155,9 @@ func newRig(t testing.TB) *rig {
 	r := &rig{t: t, home: dir + "/home", temp: dir + "/tmp", socket: dir + "/socket"}
 	r.env = []string{"HOME=" + r.home, "TMPDIR=" + r.temp, "TMUX_TMPDIR=" + r.temp, "PATH=" + os.Getenv("PATH"),
 		"SHELL=" + need(t, "bash"), "LANG=C.UTF-8", "TERM=xterm-256color", "GORACE=halt_on_error=1 atexit_sleep_ms=0"}
+	if coverDir != "" {
+		r.env = append(r.env, "GOCOVERDIR="+coverDir)
+	}
 	os.Mkdir(r.temp, 0o700)
 	r.write(".bash_profile", ". ~/.bashrc\n")
 	r.write(".bashrc", "PS1='$ '\nPATH="+shellQuote(os.Getenv("PATH"))+"\n")

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -67,6 +68,9 @@ func TestBothEras(t *testing.T) {
 			t.Errorf("%s %v: want error %d, got %v", c.method, c.params, c.code, got)
 		}
 	}
+	future := h.request("tools/list", obj{"_meta": obj{"io.modelcontextprotocol/protocolVersion": "2099-01-01"}})
+	matches(t, string(compactJSON(future.Error.Data)), `"requested":"2099-01-01"`)
+	h.refuses("list_panes", nil, `did you mean list-panes\?`)
 	if _, err := os.Stat(r.socket); err == nil {
 		t.Error("reading started a tmux server")
 	}
@@ -117,11 +121,11 @@ func TestArguments(t *testing.T) {
 		want string
 	}{
 		{"capture-pane", obj{"pane": pane}, `unknown argument "pane".*paneId, lines, colors`},
-		{"capture-pane", obj{}, "needs the argument paneId"},
+		{"send-keys", obj{}, "needs the argument paneId"},
 		{"capture-pane", obj{"paneId": obj{}}, "paneId must be a string"},
 		{"capture-pane", obj{"paneId": pane, "lines": 1.5}, "whole number"},
 		{"capture-pane", obj{"paneId": pane, "lines": -1}, "from 0"},
-		{"capture-pane", obj{"paneId": huge[1:]}, `^.{0,300}$`},
+		{"capture-pane", obj{"paneId": huge[1:]}, `"x+…" was not found`},
 		{"split-pane", obj{"paneId": pane, "size": 100}, "1 to 99"},
 		{"split-pane", obj{"paneId": pane, "direction": "left"}, "horizontal, vertical"},
 		{"execute-command", obj{"command": "true", "timeout": 3601}, "0 to 3600"},
@@ -133,7 +137,7 @@ func TestArguments(t *testing.T) {
 		{"send-keys", obj{"paneId": pane, "keys": "C-c"}, "array of strings"},
 		{"create-session", obj{"name": ""}, "empty"},
 	} {
-		h.refuses(c.tool, c.args, strings.TrimPrefix(c.want, "^"))
+		h.refuses(c.tool, c.args, c.want)
 	}
 	if got := h.beginCall("capture-pane", obj{"paneId": huge[1:]}).wait(); len(got.text) > 500 {
 		t.Errorf("an error echoes %d bytes", len(got.text))
@@ -142,15 +146,15 @@ func TestArguments(t *testing.T) {
 
 func TestToolList(t *testing.T) {
 	r := newRig(t)
-	for flags, most := range map[string]int{"--tools=tmux": 12_000, "--tools=all": 20_000} {
+	for flags, most := range map[string]int{"--tools=tmux": 13_000, "--tools=all": 22_000} {
 		size := len(r.serve(flags).request("tools/list", nil).Result)
 		if t.Logf("%s: %d bytes", flags, size); size > most {
 			t.Errorf("%s: the list is over %d bytes", flags, most)
 		}
 	}
 	readOnly := r.serve("--shell-type", "--read-only", "--tools", "tmux")
-	equal(t, "read-only tools", strings.Join(toolNames(t, readOnly), " "),
-		"list-sessions find-session list-windows list-panes capture-pane get-command-result watch-pane wait-for-text find-text")
+	equal(t, "read-only tools", strings.Join(slices.Sorted(slices.Values(toolNames(t, readOnly))), " "),
+		"capture-commands capture-pane find-session find-text get-command-result list-panes list-sessions list-windows wait-for-text watch-pane")
 	readOnly.refuses("create-session", obj{"name": "a"}, "--read-only")
 	readOnly.refuses("list-agents", nil, "--tools tmux")
 
@@ -164,9 +168,11 @@ func TestToolList(t *testing.T) {
 
 func TestProgressAndCancellation(t *testing.T) {
 	r := newRig(t)
-	pane, h := r.start("cat"), r.serve()
+	pane, h := r.start("echo building; cat"), r.serve()
+	r.sees(pane, "building")
 	wait := h.begin("tools/call", obj{"name": "wait-for-text", "arguments": obj{"paneId": pane, "pattern": "late"}, "_meta": obj{"progressToken": 0}})
-	equal(t, "progress", h.notified("notifications/progress")+h.notified("notifications/progress"), `{"progressToken":0,"progress":1}{"progressToken":0,"progress":2}`)
+	equal(t, "progress", h.notified("notifications/progress")+h.notified("notifications/progress"),
+		`{"progressToken":0,"progress":1,"message":"building"}{"progressToken":0,"progress":2,"message":"building"}`)
 	wait.cancel()
 	h.call("send-keys", obj{"paneId": pane, "text": "late", "enter": true})
 	h.stop()
@@ -265,4 +271,43 @@ func TestSubscriptions(t *testing.T) {
 			equal(t, "list changed is JSON", json.Valid([]byte(h.notified("notifications/resources/list_changed"))), true)
 		})
 	}
+}
+
+func TestUnsubscribingCancelsNoRequest(t *testing.T) {
+	r := newRig(t)
+	pane, h := r.start("cat"), r.serve()
+	wait := h.beginCall("wait-for-text", obj{"paneId": pane, "pattern": "late"})
+	h.request("resources/unsubscribe", obj{"uri": fmt.Sprint(wait.id)})
+	r.types(pane, "late\r")
+	equal(t, "status", wait.wait().header("Status"), "matched")
+}
+
+func TestANewCommandChangesTheResourceList(t *testing.T) {
+	r := newRig(t)
+	pane, h := r.shell("bash"), r.serve()
+	h.request("resources/list", nil)
+	h.beginCall("execute-command", obj{"paneId": pane, "command": "sleep 600", "timeout": 600})
+	h.notified("notifications/resources/list_changed")
+	matches(t, string(h.request("resources/list", nil).Result), `"Command sleep 600"`)
+}
+
+func TestErrorsCannotDriveATerminal(t *testing.T) {
+	r := newRig(t)
+	const name = "/no\x1b[2J\u009b"
+	r.serve().refuses("create-session", obj{"name": "a", "directory": name}, `/no\\x1b\[2J\\u009b`)
+	matches(t, r.cli("create-session", "a", "--directory", name).Stderr, `/no\\x1b\[2J\\u009b`)
+}
+
+func TestServerOutlivesItsDirectory(t *testing.T) {
+	r := newRig(t)
+	r.write("gone/file", "")
+	c := r.product()
+	c.Dir += "/gone"
+	h := newHost(t, c)
+	h.request("ping", nil)
+	os.RemoveAll(c.Dir)
+	h.refuses("execute-command", obj{"command": "pwd"}, "has been deleted; give directory")
+	equal(t, "with a directory", h.call("execute-command", obj{"command": "pwd", "directory": "/usr"}).output(), "/usr\n")
+	r.write("gone/file", "")
+	equal(t, "once it is back", h.call("execute-command", obj{"command": "ls"}).output(), "file\n")
 }
