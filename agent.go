@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -204,31 +203,6 @@ func splitCommand(command string) commandWords {
 		words = words[1:]
 	}
 	return commandWords{words, len(commands) == 1 && commands[0][0] != "exec" && !strings.ContainsAny(strings.TrimSpace(command)[:1], "({$`#")}
-}
-
-// checkStart finds what would keep an agent from starting.
-func (g *agentSpec) checkStart() error {
-	_, badDirectory := directory(g.Directory)
-	if _, err := compile("ready", g.Ready); err != nil || badDirectory != nil {
-		return cmp.Or(err, badDirectory)
-	}
-	c := splitCommand(g.Command)
-	if c.simple && !strings.ContainsAny(c.words[0], "$`~*?") && !strings.HasPrefix(c.words[0], "-") && !strings.Contains(g.Command, "PATH=") {
-		path := c.words[0]
-		if strings.Contains(path, "/") && !filepath.IsAbs(path) {
-			path = filepath.Join(g.Directory, path)
-		}
-		if _, err := exec.LookPath(path); err != nil && !errors.Is(err, exec.ErrDot) {
-			return fmt.Errorf("the program %s was not found, or cannot be run; install it, or give its full path in command", quoted(c.words[0]))
-		}
-	}
-	if g.isClaude() {
-		return checkClaudeFlags(c.words)
-	}
-	if g.Ready == "" {
-		return usagef("a command other than claude needs ready, a pattern for its prompt, such as '>>> $'")
-	}
-	return nil
 }
 
 // start starts those that choose returns, and waits until none is still starting.

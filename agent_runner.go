@@ -4,64 +4,88 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"maps"
 	"os"
-	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
-	"syscall"
+	"sync"
 	"time"
 )
 
-// startPatience is how long a program may take to start before it counts as blocked.
-const startPatience = 20 * time.Second
-
-// A driver speaks to one kind of program.
-type driver interface {
-	// setUp returns the arguments to add to the agent's command.
-	setUp() ([]string, error)
-	// condition says how the program is between tasks. Unless sure is set, an
-	// earlier answer will do if nothing seems to have happened.
-	condition(sure bool) condition
-	// turn delivers a task, given those that it comes after, and waits for its end.
-	// If ctx ends with errInterrupt, it stops the program's work.
-	turn(ctx context.Context, k task, after []task) ending
-}
+// A runner is the process in an agent's pane: the parent of its program, and the
+// only process that delivers its tasks. This file has its one loop. Each round
+// observes the program through its driver, has agent_turn.go judge that, records
+// the verdict in the team's state, and acts on what it finds there: a task to
+// deliver, one that was cancelled, or an answer to pass on.
 
 var (
-	errInterrupt = errors.New("the task was cancelled")
-	errDismissed = errors.New("this run of the agent is over; load-state starts another")
+	errDismissed = errors.New("this run of the agent is over; restart-agent starts another")
 	errHungUp    = errors.New("its pane was closed, or the tmux server ended")
 )
 
-// A runner lives in an agent's pane. It is the program's parent, and the only
-// process to deliver the agent's tasks.
+// The pauses between looks at the program. They are short after an event, since
+// more tends to follow, and grow up to a limit.
+const (
+	shortestPause = time.Millisecond
+	bootingPause  = 20 * time.Millisecond
+	busyPause     = 200 * time.Millisecond
+	idlePause     = time.Second
+)
+
+// How often the state is read unasked: for edits, and for deaths that nobody announces.
+const (
+	recheck           = 5 * time.Second
+	supervisorRecheck = time.Second
+	unwatchedRecheck  = 100 * time.Millisecond // where files give no events
+)
+
 type runner struct {
 	teams
-	store    *store
-	run      string
-	spec     agentSpec
-	pane     pane
-	tty      tty
-	detached bool // from the terminal
-	driver   driver
-	process  *os.Process // the program
-	began    time.Time
-	life     context.Context // ends with the agent, and has the reason as its cause
-	die      context.CancelCauseFunc
+	store *store
+	run   string
+	spec  agentSpec
+	ctx   context.Context // ends with the agent, and has the reason as its cause
+	die   context.CancelCauseFunc
+
+	child  *child
+	driver driver
+	hooks  *hookListener
+	inbox  *inbox
+	turns  turns
+
+	obstacle string  // what the driver found in the way of the next prompt
+	notice   string  // the agent's detail until its first task
+	recorded verdict // the last that was stored
+	synced   time.Time
 
 	ownChanges, anyChanges <-chan struct{} // in the state; nil where there are no events
 	dependent              bool            // it has a task that comes after another's, so any change matters
-	synced                 time.Time       // when it last saw the state
+}
 
-	wake         chan struct{}                   // the driver has news
-	exited       atomic.Bool                     // the program has
-	output       atomic.Int64                    // when the program last wrote, in Unix nanoseconds
-	conversation atomic.Pointer[conversationRef] // set by the driver
-	asking       atomic.Value                    // a string: see ask
+// An inbox holds a driver's events until the loop takes them.
+type inbox struct {
+	woken chan struct{}
+
+	mu     sync.Mutex // guards events
+	events []event
+}
+
+func (b *inbox) wake() { signalOnce(b.woken) }
+
+func (b *inbox) report(e event) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.events = append(b.events, e)
+	b.wake()
+}
+
+func (b *inbox) take() (events []event) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	events, b.events = b.events, nil
+	return events
 }
 
 // agentProcess runs one of the processes that an agent needs beside it.
@@ -69,57 +93,267 @@ func agentProcess(opts *options, words []string) error {
 	switch {
 	case len(words) == 3 && words[0] == "run" && isName(words[1]) && filepath.Base(words[2]) == words[1]:
 		return runAgent(opts, words[1], words[2])
-	case len(words) == 2 && words[0] == "hook":
-		return claudeHook(words[1])
+	case len(words) >= 2 && words[0] == "hook":
+		runHook(words[1], words[2:])
+		return nil
 	}
 	return usagef("agent-process is for tmux-mcp's own use; create-agent starts an agent")
 }
 
+// runAgent is the whole life of a runner. handover is a file with the environment for its program.
 func runAgent(opts *options, run, handover string) error {
 	// $TMUX is PATH,PID,SESSION. The agent's server must find this tmux whatever its host passes on.
 	if parts := strings.Split(os.Getenv("TMUX"), ","); len(parts) >= 3 && filepath.IsAbs(parts[0]) {
 		opts.socketName, opts.socketPath = "", strings.Join(parts[:len(parts)-2], ",")
 	}
-	r := &runner{teams: teams{opts, newTmux(opts)}, run: run, began: time.Now(), wake: make(chan struct{}, 1)}
-	r.life, r.die = context.WithCancelCause(context.Background())
-	r.leaveTerminal()
+	r := &runner{teams: teams{opts: opts, tmux: newTmux(opts)}, run: run, inbox: &inbox{woken: make(chan struct{}, 1)}}
+	r.ctx, r.die = context.WithCancelCause(context.Background())
+	detached := leaveTerminal(r.die)
 	defer r.tmux.close()
 	var err error
-	if r.store, err = r.open(""); err != nil {
-		return err
-	}
-	hold, err := r.store.holdRun(run)
+	r.store, err = r.open("")
 	if err != nil {
 		return err
 	}
-	defer hold.Close()
-	defer os.Remove(hold.Name())
-	env, _ := os.ReadFile(handover)
-	os.Remove(handover)
+	lock, err := r.store.holdRun(run)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	defer os.Remove(lock.Name())
+	takeEnvironment(handover)
+	if opts.debug {
+		r.logToFile()
+	}
+
+	err = r.startProgram(detached)
+	if err != nil {
+		r.recordDeath(err)
+		return err
+	}
+	r.work()
+	r.recordDeath(context.Cause(r.ctx))
+	return r.child.stop()
+}
+
+// takeEnvironment sets the variables in a file, and removes it, which tells its writer that we have started.
+func takeEnvironment(path string) {
+	env, _ := os.ReadFile(path)
+	os.Remove(path)
 	for entry := range strings.SplitSeq(string(env), "\x00") {
 		if name, value, ok := strings.Cut(entry, "="); ok {
 			os.Setenv(name, value)
 		}
 	}
+}
 
-	stop, err := r.startProgram()
+// logToFile keeps --debug out of the pane, which is the program's.
+func (r *runner) logToFile() {
+	f, err := os.OpenFile(r.store.path(r.store.self+".log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err == nil {
-		r.work()
-		err = context.Cause(r.life)
+		log.SetOutput(f)
 	}
-	alone := false
-	if err == errHungUp {
-		panes, _ := r.runnerPanes()
-		alone = len(panes) == 0
+}
+
+// work is the loop, which ends with the agent. While the state cannot be read or
+// saved, it holds on to what it has and tries again.
+func (r *runner) work() {
+	var stopOwn, stopAny func()
+	r.ownChanges, stopOwn = watchWrites(r.store.path("runs", r.run))
+	r.anyChanges, stopAny = watchWrites(r.store.path("lock"))
+	defer stopOwn()
+	defer stopAny()
+	for stateChanged := true; r.ctx.Err() == nil; stateChanged = r.pause() {
+		conversation := r.turns.conversation
+		r.observe()
+		if r.obstacle != "" {
+			r.checkWay()
+		}
+		news := r.judge() != r.recorded || r.turns.hasNews() || r.turns.conversation != conversation
+		if stateChanged || news {
+			r.act(r.record())
+		}
+		r.nudge()
 	}
-	r.change(func(t *team, g *agentRecord) {
-		t.silent = alone // supervisors are ending too
-		t.markDead(g, err.Error())
+}
+
+// observe brings r.turns up to date. It looks until no event has come meanwhile,
+// so that the sight is no older than the events, and no event is older than the
+// sight and still unheard.
+func (r *runner) observe() {
+	r.hear()
+	seen := r.driver.look()
+	for r.hear() {
+		seen = r.driver.look()
+	}
+	if !r.child.vetted() {
+		seen = sight{activity: booting, detail: "it has not said which version it is"}
+	}
+	r.turns.see(seen, time.Now())
+	r.turns.conversation.Launched = r.turns.conversation.Launched || seen.activity == resting || r.turns.current != nil
+}
+
+// hear passes on what hooks and the driver have reported, and says whether there was anything.
+func (r *runner) hear() bool {
+	messages := r.hooks.take()
+	for _, m := range messages {
+		r.driver.hear(m)
+	}
+	events := r.inbox.take()
+	for _, e := range events {
+		log.Printf("event: %T%s", e, clipTo(fmt.Sprintf("%+v", e), 300))
+		r.turns.hear(e, time.Now())
+	}
+	return len(messages)+len(events) > 0
+}
+
+// checkWay asks the driver whether a prompt can be sent now, and reports whether it can.
+func (r *runner) checkWay() bool {
+	r.obstacle = r.driver.obstacle()
+	r.observe()
+	if r.turns.sight.activity != resting {
+		r.obstacle = ""
+		return false
+	}
+	return r.obstacle == "" && r.child.isRunning()
+}
+
+// judge is the verdict of r.turns, with what only the runner knows.
+func (r *runner) judge() verdict {
+	v := r.turns.judge(time.Now())
+	switch {
+	case v.Status != agentBlocked && r.obstacle != "":
+		return blockedBy(holdScreen, r.obstacle)
+	case v.Status == agentIdle:
+		v.Detail = r.notice
+	}
+	return v
+}
+
+// orders are what a runner has found in the state.
+type orders struct {
+	taskWaits bool
+	answer    *givenAnswer
+}
+
+// record stores the verdict and the turns' news, and returns what is to be done.
+func (r *runner) record() (o orders) {
+	v := r.judge()
+	var current *taskRecord
+	err := r.change(func(t *team, g *agentRecord) {
+		current = t.recordTurns(g, &r.turns)
+		o, r.dependent = orders{}, false
+		if r.turns.current != nil && (current == nil || current.finished()) {
+			t.recordVerdict(g, nil, having(agentBusy, ""), &r.turns)
+			return
+		}
+		if g.Answer != nil && !g.Answer.Handled {
+			o.answer = g.Answer
+		}
+		if r.turns.current == nil && r.turns.sight.activity == resting {
+			o.taskWaits = t.next(g) != nil
+			r.dependent = !o.taskWaits && slices.ContainsFunc(slices.Collect(maps.Values(t.queued)), func(k *taskRecord) bool { return k.suits(g) })
+		}
+		t.recordVerdict(g, current, v, &r.turns)
 	})
-	if stop != nil {
-		return stop()
+	if err != nil {
+		log.Printf("cannot record its status: %v", err)
+		return orders{}
 	}
-	return err
+	if v != r.recorded {
+		log.Printf("status %s: %s", v.Status, v.reason)
+	}
+	r.recorded = v
+	r.turns.stored(current)
+	if !o.taskWaits && !r.turns.dueContinuing(time.Now()) {
+		r.obstacle = ""
+	}
+	if r.judge() != v {
+		r.inbox.wake()
+	}
+	return o
+}
+
+func (r *runner) act(o orders) {
+	if o.answer != nil {
+		r.passAnswer(*o.answer)
+	}
+	if !o.taskWaits || r.obstacle != "" {
+		return
+	}
+	if r.checkWay() && r.turns.current == nil && !r.turns.hasNews() {
+		r.deliver()
+	}
+	r.inbox.wake()
+}
+
+// deliver takes the agent's next task, and sends it. That is on disk before
+// anything is typed, so no task is delivered twice.
+func (r *runner) deliver() {
+	var prompt agentPrompt
+	err := r.change(func(t *team, g *agentRecord) {
+		prompt = agentPrompt{}
+		if k := t.next(g); k != nil {
+			t.recordVerdict(g, nil, having(agentIdle, ""), &r.turns)
+			t.begin(k, g)
+			prompt = promptFor(k.task, t.earlier(k))
+		}
+	})
+	if err != nil {
+		sleep(r.ctx, busyPause) // the disk may be full
+		return
+	}
+	if prompt.text == "" {
+		return
+	}
+	r.notice = ""
+	r.send(prompt)
+	r.recorded = r.judge() // having a task says as much
+}
+
+func (r *runner) send(p agentPrompt) {
+	r.turns.sent(p.task.ID, time.Now())
+	err := r.listen()
+	if err == nil {
+		err = r.driver.send(r.ctx, p)
+	}
+	if err != nil && r.child.isRunning() { // or else its death is the better reason
+		r.turns.finish(ending{status: taskFailed, problem: "it was not delivered: " + err.Error()})
+	}
+}
+
+// nudge interrupts a cancelled turn, or continues a held one, when that is due.
+func (r *runner) nudge() {
+	if r.turns.dueInterrupting(time.Now()) {
+		r.driver.interrupt(r.ctx)
+		r.turns.current.nudged = time.Now()
+		r.inbox.wake()
+	}
+	if r.turns.dueContinuing(time.Now()) && r.checkWay() && r.turns.dueContinuing(time.Now()) {
+		r.send(r.turns.current.continuation())
+	}
+}
+
+// passAnswer gives the driver an answer if its question is still the one showing, and stores what came of it.
+func (r *runner) passAnswer(a givenAnswer) {
+	r.observe()
+	problem := errAnsweredInPane
+	if q := r.turns.question(); q != nil && q.id == a.Question {
+		problem = r.driver.answer(r.ctx, q.questionAsked, a.Text)
+		if problem == nil {
+			r.turns.hear(questionClosed{q.key}, time.Now())
+		}
+	}
+	a.Handled = true
+	if problem != nil {
+		a.Problem = problem.Error()
+	}
+	r.observe()
+	r.change(func(t *team, g *agentRecord) {
+		g.Answer, t.agentsChanged = &a, true
+		t.recordVerdict(g, t.current(g.Name), r.judge(), &r.turns)
+	})
+	r.inbox.wake()
 }
 
 // change updates the agent's record, unless this run of it is over.
@@ -131,9 +365,6 @@ func (r *runner) change(f func(*team, *agentRecord)) error {
 		}
 		if g == nil || g.Run != r.run || !g.live() {
 			return errDismissed
-		}
-		if now := r.conversation.Load(); now != nil && *now != g.Conversation {
-			g.Conversation, t.agentsChanged = *now, true
 		}
 		f(t, g)
 		return nil
@@ -148,279 +379,57 @@ func (r *runner) change(f func(*team, *agentRecord)) error {
 	return err
 }
 
-// work takes tasks until the agent dies. While the state cannot be read or saved,
-// it holds on to what it has and tries again.
-func (r *runner) work() {
-	var stopOwn, stopAny func()
-	r.ownChanges, stopOwn = watchWrites(r.store.path("runs", r.run))
-	r.anyChanges, stopAny = watchWrites(r.store.path("lock"))
-	defer stopOwn()
-	defer stopAny()
-	var recorded condition
-	for due := true; r.life.Err() == nil; {
-		now := r.driver.condition(false)
-		if due || now != recorded {
-			var k *taskRecord
-			var after []task
-			if k, after, recorded = r.claim(now); k != nil {
-				r.perform(k, after)
-				due = true
-				continue
-			}
-		}
-		switch now.Status {
-		case agentStarting:
-			due = r.pause(20 * time.Millisecond)
-		case agentIdle:
-			due = r.pause(time.Second)
-		default:
-			due = r.pause(200 * time.Millisecond)
-		}
+// pause waits until the program is due another look, and reports whether the state is too.
+func (r *runner) pause() (stateChanged bool) {
+	limit := busyPause
+	switch r.recorded.Status {
+	case agentStarting:
+		limit = bootingPause
+	case agentIdle:
+		limit = idlePause
 	}
-}
-
-// pause waits at most limit, and reports whether the state is due another look.
-// Some looks come unasked: for edits, and for deaths that nobody announces.
-func (r *runner) pause(limit time.Duration) (due bool) {
-	recheck := 5 * time.Second
+	stale := recheck
 	if r.ownChanges == nil {
-		recheck = 100 * time.Millisecond
+		stale = unwatchedRecheck
 	} else if r.spec.Supervisor {
-		recheck = time.Second
+		stale = supervisorRecheck
 	}
 	var others <-chan struct{}
 	if r.dependent {
 		others = r.anyChanges
 	}
+	quiet := time.Since(r.turns.sightSince)
+	if r.recorded.Status == agentIdle {
+		quiet = forever
+	}
 	select {
-	case <-r.life.Done():
 	case <-r.ownChanges:
+		return true
 	case <-others:
-	case <-r.wake:
-	case <-time.After(min(limit, recheck)):
-		return time.Since(r.synced) >= recheck
+		return true
+	case <-r.ctx.Done():
+	case <-r.inbox.woken:
+	case <-time.After(min(max(quiet/8, shortestPause), limit, stale)):
 	}
-	return true
+	return time.Since(r.synced) >= stale
 }
 
-// claim records the agent's condition, and takes its next task if it is idle. That
-// is on disk before anything is typed, so no task is delivered twice.
-func (r *runner) claim(now condition) (k *taskRecord, after []task, recorded condition) {
-	r.dependent = false
-	err := r.change(func(t *team, g *agentRecord) {
-		if lost := t.current(g.Name); lost != nil {
-			t.finish(lost, ending{status: taskFailed, problem: "its agent was not working on it"})
+// recordDeath stores what the program has left to say, and that the agent is dead.
+func (r *runner) recordDeath(cause error) {
+	alone := false
+	if cause == errHungUp {
+		panes, _ := r.runnerPanes()
+		alone = len(panes) == 0
+	}
+	if r.child != nil {
+		r.hear()
+		r.turns.programEnded(r.child.exitedCleanly() && cause != errHungUp)
+	}
+	r.change(func(t *team, g *agentRecord) {
+		t.silent = alone // supervisors are ending too
+		if r.child != nil {
+			t.recordTurns(g, &r.turns)
 		}
-		if now.Status == agentIdle && r.life.Err() == nil && !r.exited.Load() && !r.tty.hungUp() {
-			if k = t.next(g); k != nil {
-				now = r.driver.condition(true)
-			} else {
-				r.dependent = slices.ContainsFunc(slices.Collect(maps.Values(t.queued)), func(k *taskRecord) bool { return k.suits(g) })
-			}
-		}
-		if now.Status == agentBusy && g.Status == agentIdle { // a person has given it something new
-			g.Root = ""
-		}
-		if t.setCondition(g, now); k == nil || now.Status != agentIdle {
-			k = nil
-			return
-		}
-		for _, id := range k.After {
-			after = append(after, t.task(id).task)
-		}
-		k.Status, k.Agent, k.StartedAt = taskProcessing, g.Name, stamp()
-		t.put(k)
+		t.markDead(g, cause.Error())
 	})
-	if err != nil {
-		return nil, nil, condition{}
-	}
-	return k, after, now
-}
-
-// perform runs a turn, and meanwhile passes news between it and the state.
-func (r *runner) perform(k *taskRecord, after []task) {
-	turn, interrupt := context.WithCancelCause(r.life)
-	defer interrupt(nil)
-	var result atomic.Pointer[ending]
-	go func() {
-		e := r.driver.turn(turn, k.task, after)
-		r.ask("")
-		if e.status == taskFailed && sleep(turn, 200*time.Millisecond) != nil {
-			e = ending{} // the agent's death is the better reason
-		}
-		result.Store(&e)
-		signalOnce(r.wake)
-	}()
-	for {
-		if !r.pause(time.Second) {
-			continue
-		}
-		e := result.Load()
-		question, _ := r.asking.Load().(string)
-		if r.life.Err() != nil && (e == nil || e.status == "") {
-			return
-		}
-		err := r.change(func(t *team, g *agentRecord) {
-			now := condition{Status: agentIdle}
-			switch k := t.task(k.ID); {
-			case k == nil || k.finished():
-				interrupt(errInterrupt)
-				now.Status = agentBusy
-			case e != nil && e.status != "":
-				if t.finish(k, *e); e.status == taskFailed {
-					t.tellSupervisors(g, k, "failed a task: "+e.problem)
-				}
-			case question != "":
-				now = condition{agentBlocked, question}
-			}
-			if e != nil && g.WaitingFor != nil {
-				g.WaitingFor, t.agentsChanged = nil, true
-			}
-			t.setCondition(g, now)
-		})
-		if e != nil && err == nil || r.life.Err() != nil {
-			return
-		}
-	}
-}
-
-// ask says what the program is blocked on during a turn, or with "" that it is not.
-func (r *runner) ask(question string) {
-	if r.asking.Swap(question) != question {
-		signalOnce(r.wake)
-	}
-}
-
-// typable returns text without what a terminal would take for keys.
-func typable(text string) string {
-	return harmless(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text))
-}
-
-// leaveTerminal lets the program have the terminal for its own, where the system
-// allows: a process in the background of its own terminal cannot ask whether anyone
-// is reading it. That sends our group SIGHUP, which is fatal to the Go runtime if
-// it meets a fork, so this comes before anything is started.
-func (r *runner) leaveTerminal() {
-	signal.Ignore(syscall.SIGHUP)
-	r.detached = ioctl(0, syscall.TIOCNOTTY, nil) == nil
-	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGQUIT, syscall.SIGPIPE)
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGHUP)
-	go func() {
-		if <-signals == syscall.SIGHUP && !r.detached {
-			r.die(errHungUp)
-		}
-		r.die(errors.New("its runner was told to end"))
-	}()
-}
-
-// startProgram returns a func that ends the program and gives its exit status.
-func (r *runner) startProgram() (stop func() exitStatus, err error) {
-	if err := r.change(func(_ *team, g *agentRecord) { r.spec = g.agentSpec }); err != nil {
-		return nil, err
-	}
-	r.pane, err = only[pane](r.tmux, os.Getenv("TMUX_PANE"), "list-panes", "-a")
-	if err != nil {
-		return nil, err
-	}
-	if r.tty, err = openTTY(r.pane.tty); err != nil {
-		return nil, err
-	}
-	r.driver = &repl{runner: r}
-	if r.spec.isClaude() {
-		r.driver = &claude{runner: r}
-	}
-	args, err := r.driver.setUp()
-	if err != nil {
-		return nil, err
-	}
-	script := "trap : INT\n" + strings.TrimSpace(r.spec.Command) // Ctrl-C is for the program, not its shell
-	if splitCommand(r.spec.Command).simple {
-		script = "exec env " + strings.TrimSpace(r.spec.Command)
-	}
-	if args != nil {
-		script += ` "$@"`
-	}
-	program := exec.Command("/bin/sh", append([]string{"-c", script, "sh"}, args...)...)
-	program.Stdin, program.Stdout, program.Stderr = os.Stdin, os.Stdout, os.Stderr
-	program.Env = append(os.Environ(), agentEnv+"="+r.store.path(r.spec.Name))
-
-	if r.detached {
-		program.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
-	}
-	if err := program.Start(); err != nil {
-		return nil, err
-	}
-	r.process = program.Process
-	go r.watchTerminal()
-	ended := make(chan struct{})
-	var status exitStatus
-	go func() {
-		program.Wait()
-		how := program.ProcessState.Sys().(syscall.WaitStatus)
-		if status = exitStatus(how.ExitStatus()); how.Signaled() {
-			status = exitStatus(128 + how.Signal())
-		}
-		r.exited.Store(true)
-		close(ended)
-		r.die(r.causeOfDeath(how))
-	}()
-	return func() exitStatus {
-		for _, sig := range []syscall.Signal{syscall.SIGHUP, syscall.SIGKILL} {
-			syscall.Kill(-program.Process.Pid, sig)
-			program.Process.Signal(sig)
-			select {
-			case <-ended:
-				return status
-			case <-time.After(2 * time.Second):
-			}
-		}
-		return exitFailure
-	}, nil
-}
-
-func (r *runner) causeOfDeath(how syscall.WaitStatus) error {
-	sleep(r.life, 20*time.Millisecond) // for tmux to draw its last words
-	switch {
-	case r.tty.hungUp():
-		return errHungUp
-	case how.Signaled():
-		return fmt.Errorf("its program was ended by signal %d (%[1]v)", how.Signal())
-	}
-	return errors.New(strings.TrimSuffix(fmt.Sprintf("its program exited with status %d: %s", how.ExitStatus(), r.screen(500)), ": "))
-}
-
-// watchTerminal notes when the program writes, and ends the agent with its pane.
-func (r *runner) watchTerminal() {
-	writes, stop := watchWrites(r.pane.tty)
-	defer stop()
-	for r.life.Err() == nil {
-		select {
-		case <-writes:
-		case <-time.After(time.Second):
-			if writes != nil && !r.tty.hungUp() {
-				continue
-			}
-		}
-		if r.tty.hungUp() {
-			r.die(errHungUp)
-		}
-		r.output.Store(time.Now().UnixNano())
-		sleep(r.life, floodPause)
-	}
-}
-
-// silence returns how long ago the program last wrote, if this system can tell.
-func (r *runner) silence() time.Duration { return time.Since(time.Unix(0, r.output.Load())) }
-
-// screen returns the end of the words on the screen, without boxes and blank lines.
-func (r *runner) screen(size int) string {
-	lines, _ := r.tmux.lastLines(r.pane.ID, 0, false)
-	var kept []string
-	for _, l := range lines {
-		if l = strings.TrimFunc(l, func(r rune) bool { return r == ' ' || '─' <= r && r <= '▟' }); l != "" {
-			kept = append(kept, l)
-		}
-	}
-	return tail(strings.Join(kept, "\n"), size)
 }

@@ -1,520 +1,482 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 )
 
-// Claude Code's hooks say when a turn begins and ends. No hook tells of Escape or of
-// a dialog's end, so its status file does.
+// This is the driver of Claude Code. Its hooks say when a turn begins and ends, and
+// what it asks. No hook tells of Escape or of a dialog's end, so its status file
+// does. Tokens are only in its transcript.
 
 const (
-	claudeServer = "tmux"           // as register names it, so that ours takes that one's place
-	hooksEnv     = "TMUX_MCP_HOOKS" // the FIFO that leads to the runner
-
-	// hookLag is how long a turn that seems over is given to say how it ended.
-	hookLag = 1500 * time.Millisecond
-	// acceptPatience is how long an idle Claude Code is given to take a prompt.
-	acceptPatience = 30 * time.Second
+	// statusFilePatience is how long after its session starts the status file may be
+	// missing. After that we do without, since it is no documented interface.
+	statusFilePatience = 1500 * time.Millisecond
+	// toolsPatience is how long the first task waits for our server to connect. After
+	// that the model is told that it is still connecting.
+	toolsPatience = 5 * time.Second
+	// transcriptPatience is how long a turn's end waits for the transcript to catch up.
+	// Tokens that come later count for the agent, but not for the task.
+	transcriptPatience = 2 * time.Second
+	// notificationPatience is how long after a background shell has ended Claude Code has
+	// to begin the turn about it. After that a person is taken to have stopped the shell.
+	notificationPatience = 3 * time.Second
+	// redrawPatience is how long the input box has to show a change before we look again or give up.
+	redrawPatience = time.Second
+	// screenInterval is the least time between readings of the screen while it is polled.
+	screenInterval = 200 * time.Millisecond
 )
+
+func claudeProgram() program {
+	const interactive = "it must be interactive and have hooks; leave that out"
+	const instructions = "put that text in instructions"
+	return program{
+		kind: kindClaude, name: "Claude Code", npm: "@anthropic-ai/claude-code", oldest: "2.1.300",
+		env: []string{"ANTHROPIC_*", "CLAUDE_*", "AWS_*", "GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_PROJECT", "GCLOUD_PROJECT",
+			"CLOUD_ML_REGION", "VERTEX_REGION_*", "AZURE_CLIENT_*", "AZURE_TENANT_ID", "API_TIMEOUT_MS", "MAX_THINKING_TOKENS",
+			"MAX_MCP_OUTPUT_TOKENS", "MCP_TIMEOUT", "MCP_TOOL_TIMEOUT", "BASH_*_TIMEOUT_MS", "DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY",
+			"DISABLE_ERROR_REPORTING", "DISABLE_PROMPT_CACHING*"},
+		secrets: []string{"ANTHROPIC_*KEY", "ANTHROPIC_*TOKEN", "ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_OAUTH_*"},
+		flags: flagSyntax{
+			switches: strings.Fields(`--allow-account-switch --allow-dangerously-skip-permissions --brief --chrome --no-chrome -c --continue
+				--dangerously-skip-permissions --disable-slash-commands --exclude-dynamic-system-prompt-sections --fork-session --ide
+				--restricted --strict-mcp-config --verbose`),
+			lists: strings.Fields(`--add-dir --allowedTools --allowed-tools --betas --disallowedTools --disallowed-tools --file --mcp-config --tools`),
+			refused: map[string]string{
+				"-p": interactive, "--print": interactive, "--bare": interactive, "--safe-mode": interactive,
+				"--bg": interactive, "--background": interactive, "--cloud": interactive, "--desktop": interactive,
+				"--append-system-prompt": instructions, "--append-system-prompt-file": instructions,
+				"--tmux":             "it already has a pane; leave that out",
+				"--ax-screen-reader": "its input box cannot be read in that mode, so your drafts would be sent; leave that out",
+			},
+			once:     strings.Fields(`-c --continue -r --resume --session-id --fork-session --from-pr --teleport`),
+			moving:   []string{"-w", "--worktree"},
+			cosmetic: []string{"--model", "--fallback-model", "--effort", "-n", "--name"},
+		},
+		newDriver: func(term terminal) driver {
+			return &claude{term: term, transcript: claudeTranscript{since: time.Now()}}
+		},
+	}
+}
+
+var perSession = lazyRegexp(`^CLAUDE_(PID|PROJECT_DIR|EFFORT|ENV_FILE|CODE_(SESSION|MESSAGING|CHILD|ENTRYPOINT|EXECPATH|STARTER|PERSONS|SSE_PORT|SIMPLE|SAFE_MODE))`)
 
 // A claude drives Claude Code.
 type claude struct {
-	*runner
-	fifo   string
-	events chan hookEvent
-
-	started    time.Time // when its session did
+	term       terminal
+	started    time.Time // when its first session did
 	hasTools   bool
 	statusFile string
-	transcript string
-	lastPrompt string    // its ID
-	working    time.Time // when a turn that has not stopped last showed life
-	request    string    // the permission that it last asked for
-	background []backgroundWork
-	dialog     string    // the screen before the session starts,
-	read       time.Time // and when that was
-	current    *claudeTurn
+	resumable  bool // its conversation has had a prompt
+	transcript claudeTranscript
+	requests   []*claudeRequest
+
+	inTurn     bool      // a prompt has come, and no end
+	promptID   string    // of the last prompt
+	stopped    time.Time // when the last Stop came
+	lastStop   claudeEvent
+	olderWork  []claudeWork // was in the background before the task began
+	lastActive time.Time    // when its status was last anything but idle
+
+	screen     string
+	screenRead time.Time
 	sawBox     bool
 	boxHidden  bool // at the last look
-	leftOver   bool // an interrupted prompt of ours may be back in the input box
+	unanswered bool // a prompt of ours got no end, so it may be back in the input box
 }
 
+func (c *claude) launch(plan launchPlan) (launchChanges, error) {
+	given := withFlags(plan.arguments, "--settings")
+	settings, err := claudeSettings(given, plan.hook)
+	if err != nil {
+		return launchChanges{}, fmt.Errorf("cannot read the --settings in its command: %w", err)
+	}
+	type server struct {
+		mcpServer
+		AlwaysLoad bool `json:"alwaysLoad"`
+	}
+	servers := compactJSON(map[string]map[string]server{"mcpServers": {serverName: {plan.server, true}}})
+
+	// The agent view would move the session to a process that outlives the pane.
+	changes := launchChanges{args: []string{"--allowedTools"}, omit: given, env: []string{"CLAUDE_CODE_DISABLE_AGENT_VIEW=1"}}
+	for _, name := range preApproved {
+		changes.args = append(changes.args, "mcp__"+serverName+"__"+name)
+	}
+	for _, f := range []struct{ flag, name, content string }{
+		{"--settings", "settings.json", string(settings)},
+		{"--mcp-config", "mcp.json", string(servers)},
+		{"--append-system-prompt-file", "role.md", plan.briefing},
+	} {
+		path := filepath.Join(plan.runDir, f.name)
+		if err := os.WriteFile(path, []byte(f.content), 0o600); err != nil {
+			return launchChanges{}, err
+		}
+		changes.args = append(changes.args, f.flag, path)
+	}
+	if was := plan.spec.Conversation; claudeCanResume(was) {
+		// With the snapshot on, edited instructions would be ignored.
+		changes.args = append(changes.args, "--resume", was.ID, "--system-prompt-snapshot", "off")
+		changes.resumed = true
+	}
+	return changes, nil
+}
+
+// claudeCanResume reports whether a conversation's transcript is there. Entering a worktree moves it to another project.
+func claudeCanResume(was conversationRef) bool {
+	if !isName(was.ID) {
+		return false
+	}
+	projects := filepath.Dir(filepath.Dir(was.Transcript))
+	entries, _ := os.ReadDir(projects)
+	return slices.ContainsFunc(entries, func(project os.DirEntry) bool {
+		_, err := os.Stat(filepath.Join(projects, project.Name(), filepath.Base(was.Transcript)))
+		return err == nil
+	})
+}
+
+// claudeSettings adds our hooks to the last of the command's --settings, which is the only one that counts.
+func claudeSettings(given []argument, hook []string) ([]byte, error) {
+	all, hooks := map[string]json.RawMessage{}, map[string][]json.RawMessage{}
+	if len(given) > 0 {
+		data, err := inlineOrFile(strings.Join(given[len(given)-1].values, ""))
+		if err != nil {
+			return nil, err
+		}
+		if err := json.Unmarshal(bytes.TrimPrefix(data, []byte(byteOrderMark)), &all); err != nil {
+			return nil, err
+		}
+		if all["hooks"] != nil {
+			if err := json.Unmarshal(all["hooks"], &hooks); err != nil {
+				return nil, err
+			}
+		}
+		if all == nil || hooks == nil {
+			return nil, errors.New("null is no object")
+		}
+	}
+	add := func(event string, seconds int, words ...string) {
+		args := slices.Concat(hook[1:], []string{"CLAUDE_PID", "CLAUDE_CONFIG_DIR", "HOME"}, words)
+		hooks[event] = append(hooks[event],
+			fmt.Appendf(nil, `{"hooks":[{"type":"command","command":%s,"args":%s,"timeout":%d}]}`, compactJSON(hook[0]), compactJSON(args), seconds))
+	}
+	for _, event := range []string{"SessionStart", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure", "Stop", "StopFailure"} {
+		add(event, 60)
+	}
+	const week = 7 * 24 * 60 * 60 // after which a question can be answered only in the pane
+	add("PermissionRequest", week, hookWaits)
+	all["hooks"] = compactJSON(hooks)
+	return compactJSON(all), nil
+}
+
+// inlineOrFile returns the JSON that a flag's value is, or names.
+func inlineOrFile(value string) ([]byte, error) {
+	if strings.HasPrefix(strings.TrimSpace(value), "{") {
+		return []byte(value), nil
+	}
+	path, err := absPath(os.ExpandEnv(value))
+	if err != nil {
+		return nil, err
+	}
+	return os.ReadFile(path)
+}
+
+// A claudeEvent is what a hook is told, as far as we use it.
+type claudeEvent struct {
+	Name       string          `json:"hook_event_name"`
+	Session    string          `json:"session_id"`
+	Transcript string          `json:"transcript_path"`
+	Directory  string          `json:"cwd"`
+	Subagent   string          `json:"agent_id"`
+	Source     string          `json:"source"`
+	PromptID   string          `json:"prompt_id"`
+	Prompt     string          `json:"prompt"`
+	Message    string          `json:"last_assistant_message"`
+	Error      string          `json:"error"`
+	Tool       string          `json:"tool_name"`
+	Input      json.RawMessage `json:"tool_input"`
+	Background []claudeWork    `json:"background_tasks"`
+	WakeUps    []claudeWork    `json:"session_crons"`
+}
+
+// A claudeWork is a background task, or a wake-up that a turn has scheduled.
+type claudeWork struct {
+	ID        string `json:"id"`
+	Type      string `json:"type"`
+	Recurring bool   `json:"recurring"`
+	Prompt    string `json:"prompt"`
+}
+
+func (c *claude) hear(m hookMessage) {
+	if m.ToolsListed {
+		c.hasTools = true
+		return
+	}
+	var e claudeEvent
+	json.Unmarshal(m.Payload, &e) // a field of a new type spoils no other
+	config := cmp.Or(m.Env["CLAUDE_CONFIG_DIR"], filepath.Join(m.Env["HOME"], ".claude"))
+	c.statusFile = filepath.Join(config, "sessions", m.Env["CLAUDE_PID"]+".json")
+	switch e.Name {
+	case "SessionStart":
+		c.hearSession(e)
+	case "UserPromptSubmit":
+		c.hearPrompt(e)
+	case "PermissionRequest":
+		c.openRequest(m, e)
+		c.term.report(progressed{})
+	case "PostToolUse", "PostToolUseFailure":
+		c.closeRequests(func(r *claudeRequest) bool { return r.isFor(e) })
+		c.term.report(progressed{})
+	case "Stop":
+		c.inTurn, c.unanswered, c.lastStop, c.stopped = false, false, e, time.Now()
+		c.transcript.endsDue++
+		c.term.report(turnEnded{e.PromptID, e.Message, claudeLeftover(e, c.olderWork)})
+	case "StopFailure":
+		c.inTurn, c.unanswered = false, false
+		c.term.report(turnFailed{e.PromptID, cmp.Or(e.Message, "API error") + " (" + e.Error + ")", claudeHold(e.Error, e.Message)})
+	}
+	if e.Subagent == "" {
+		c.followConversation(e)
+	}
+}
+
+func (c *claude) hearSession(e claudeEvent) {
+	first := c.started.IsZero()
+	if first {
+		c.started = time.Now()
+	}
+	if e.Source == "clear" || e.Source == "resume" && !first {
+		c.inTurn, c.resumable, c.lastStop = false, false, claudeEvent{}
+		c.term.report(conversationCleared{})
+	}
+	if e.Source == "resume" {
+		_, err := os.Stat(e.Transcript) // it is wrong if the conversation has moved
+		c.resumable = err == nil
+	}
+}
+
+func (c *claude) hearPrompt(e claudeEvent) {
+	automatic := strings.HasPrefix(e.Prompt, "<task-notification>") ||
+		slices.ContainsFunc(c.lastStop.WakeUps, func(w claudeWork) bool { return w.isWokenBy(e.Prompt) })
+	if !automatic {
+		c.olderWork = slices.Concat(c.lastStop.Background, c.lastStop.WakeUps)
+	}
+	c.inTurn, c.resumable, c.promptID = true, true, e.PromptID
+	c.term.report(promptAccepted{e.PromptID, e.Prompt, automatic})
+}
+
+// isWokenBy allows for the hooks giving only the start of a wake-up's prompt.
+func (w claudeWork) isWokenBy(prompt string) bool {
+	return w.Prompt != "" && strings.Contains(prompt, head(strings.TrimSpace(w.Prompt), 200))
+}
+
+// followConversation keeps up with the transcript, which moves when Claude Code enters a worktree.
+func (c *claude) followConversation(e claudeEvent) {
+	c.transcript.follow(e.Session, e.Transcript)
+	directory := claudeProject(e.Directory, e.Transcript)
+	switch {
+	case c.resumable:
+		c.term.report(conversationKnown{e.Session, e.Transcript, directory})
+	case e.Source == "startup":
+		c.term.report(conversationKnown{directory: directory})
+	}
+}
+
+var notAlphanumeric = lazyRegexp(`[^a-zA-Z0-9]`)
+
+// claudeProject returns the directory that a conversation belongs to, or nothing
+// if it cannot tell. A hook's cwd follows every cd, but the transcript's directory
+// is named after the project.
+func claudeProject(cwd, transcript string) string {
+	project := filepath.Base(filepath.Dir(transcript))
+	for dir := cwd; len(dir) > 1; dir = filepath.Dir(dir) {
+		if notAlphanumeric().ReplaceAllString(dir, "-") == project {
+			return dir
+		}
+	}
+	return ""
+}
+
+// claudeLeftover says what a turn has left running, besides the older work.
+func claudeLeftover(stop claudeEvent, older []claudeWork) (left leftover) {
+	for _, w := range slices.Concat(stop.Background, stop.WakeUps) {
+		switch {
+		case slices.ContainsFunc(older, func(o claudeWork) bool { return o.ID == w.ID }):
+		case w.Type == "shell" || w.Type == "monitor" || w.Recurring:
+			left = leftoverShell
+		default:
+			return leftoverWork
+		}
+	}
+	return left
+}
+
+var claudeUnreachable = lazyRegexp(`(?i)API Error: 5\d\d|unable to connect|connection (error|refused|closed|lost)|timed out|overloaded`)
+
+// claudeHold says what holds a turn that has failed, or nothing if the request was at fault.
+func claudeHold(code, message string) hold {
+	switch {
+	case code == "rate_limit" || code == "billing_error":
+		return holdLimit
+	case code == "authentication_failed" || code == "cloud_credential_error" || strings.HasPrefix(code, "oauth_"):
+		return holdLogin
+	case code == "server_error" || code == "overloaded":
+		return holdOutage
+	case code == "unknown" && !strings.Contains(message, "API Error: 4") && claudeUnreachable().MatchString(message):
+		return holdOutage
+	}
+	return ""
+}
+
+// A claudeStatus is what the status file says. Status is idle, shell, busy or waiting, or empty if there is no file.
 type claudeStatus struct {
 	Status     string `json:"status"`
 	WaitingFor string `json:"waitingFor"`
 }
 
-// status reads the status file, having heard every event that came before it.
-func (c *claude) status() (s claudeStatus) {
-	if data, err := os.ReadFile(c.statusFile); err == nil && json.Unmarshal(data, &s) != nil {
+func claudeStatusOf(path string) (s claudeStatus) {
+	data, err := os.ReadFile(path)
+	if err == nil && json.Unmarshal(data, &s) != nil {
 		s.Status = "busy" // it is being written
 	}
-	if len(c.events) == 0 {
-		return s
-	}
-	c.hear(<-c.events)
-	return c.status()
+	return s
+}
+
+// A claudeSnapshot is all that a sight of Claude Code is judged by.
+type claudeSnapshot struct {
+	claudeStatus
+	inSession        time.Duration // zero before its first hook
+	hasTools         bool
+	suspended        bool
+	inTurn           bool
+	transcriptBehind bool
+	screen           string // only where the status file does not say enough
 }
 
 var claudeDialog = lazyRegexp(`(?i)enter to (confirm|continue|select)|esc to (cancel|exit)|❯ +\d\.`)
 
-func (c *claude) condition(sure bool) condition {
-	now := c.reported()
-	if sure && now.Status == agentIdle && !c.takesPrompts() {
-		return condition{agentBlocked, "its input box is hidden: " + c.screen(500)}
+func (s claudeSnapshot) judge() sight {
+	showsDialog := claudeDialog().MatchString(s.screen)
+	switch {
+	case s.inSession == 0 && showsDialog:
+		return sight{stuck, "it needs an answer in its pane before it starts: " + s.screen}
+	case s.inSession == 0:
+		return sight{booting, "no hook has reported its start; see that disableAllHooks is off. Its screen: " + s.screen}
+	case s.suspended:
+		return sight{activity: working}
+	case s.Status == "waiting", s.Status == "" && s.inTurn && showsDialog:
+		return sight{inDialog, s.screen}
+	case s.Status == "" && s.inSession < statusFilePatience, !s.hasTools && s.inSession < toolsPatience:
+		return sight{activity: booting}
+	case s.Status == "" && s.inTurn, s.Status != "" && s.Status != "idle" && s.Status != "shell", s.transcriptBehind:
+		return sight{activity: working}
 	}
-	return now
+	return sight{activity: resting}
 }
 
-// takesPrompts reports whether the input box is showing. The status file says idle
-// in the transcript view and the history search too. If no box was ever found,
-// then this version draws it otherwise, and nothing can be told.
-func (c *claude) takesPrompts() bool {
-	limit := inputDelay // it may be in the middle of a redraw
+func (c *claude) look() sight {
+	c.readTranscript()
+	s := claudeSnapshot{claudeStatus: claudeStatusOf(c.statusFile), hasTools: c.hasTools, inTurn: c.inTurn}
+	s.transcriptBehind = c.transcript.endsDue > 0
+	if !c.started.IsZero() {
+		s.inSession = time.Since(c.started) + 1
+	}
+	s.suspended = s.Status != "" && c.term.wakeSuspended()
+	if s.inSession == 0 || s.Status == "waiting" && len(c.requests) == 0 || s.Status == "" && c.inTurn {
+		s.screen = c.recentScreen()
+	}
+	seen := s.judge()
+	c.followRequests(seen.activity)
+	if s.Status != "idle" {
+		c.lastActive = time.Now()
+	}
+	c.noticeStoppedShells()
+	return seen
+}
+
+func (c *claude) readTranscript() {
+	used, interrupted := c.transcript.read(c.inTurn || c.transcript.endsDue > 0)
+	if used != (tokens{}) {
+		c.term.report(tokensUsed(used))
+		c.term.report(progressed{})
+	}
+	if interrupted != "" && c.inTurn && interrupted == c.promptID {
+		c.inTurn = false
+		c.term.report(turnInterrupted{})
+	}
+	if time.Since(c.stopped) > transcriptPatience {
+		c.transcript.endsDue = 0
+	}
+}
+
+// noticeStoppedShells ends a turn again if its background work has gone with no word, as when a person stops it.
+func (c *claude) noticeStoppedShells() {
+	if c.inTurn || c.lastStop.Background == nil || min(time.Since(c.lastActive), time.Since(c.stopped)) < notificationPatience {
+		return
+	}
+	if slices.ContainsFunc(c.lastStop.Background, func(w claudeWork) bool { return w.Type != "shell" }) {
+		return // the status file may not show it
+	}
+	c.lastStop.Background = nil
+	c.term.report(turnEnded{c.lastStop.PromptID, c.lastStop.Message, claudeLeftover(c.lastStop, c.olderWork)})
+}
+
+func (c *claude) recentScreen() string {
+	if time.Since(c.screenRead) > screenInterval {
+		c.screen, c.screenRead = c.term.screen(1000), time.Now()
+	}
+	return c.screen
+}
+
+// obstacle looks for the input box, since the status file says idle in the
+// transcript view and the history search too. If no box was ever found, then this
+// version draws it otherwise, and nothing can be told.
+func (c *claude) obstacle() string {
+	limit := redrawPatience
 	if c.boxHidden {
 		limit = 0
 	}
-	shows, _ := poll(c.life, limit, func() (bool, error) {
+	shows, _ := poll(context.Background(), limit, func() (bool, error) {
 		_, found := c.readInputBox()
 		return found || !c.sawBox, nil
 	})
 	c.boxHidden = !shows
-	return shows
+	if shows {
+		return ""
+	}
+	return "its input box is hidden, so its tasks wait until you go back to that: " + c.term.screen(500)
 }
 
-// reported is the condition that the hooks and the status file give.
-func (c *claude) reported() condition {
-	s := c.status()
-	switch mode, _ := c.tty.mode(); {
-	case c.started.IsZero():
-		return c.beforeSession()
-	case mode.cooked && s.Status != "": // Ctrl-Z has suspended it, and there is no shell for fg
-		c.process.Signal(syscall.SIGCONT)
-		return condition{Status: agentBusy}
-	case s.Status == "waiting":
-		c.stillWorking()
-		if c.request == "" {
-			return condition{agentBlocked, cmp.Or(s.WaitingFor, "input needed") + ": " + c.screen(1000)}
-		}
-		return condition{agentBlocked, cmp.Or(s.WaitingFor, "input needed") + ": " + c.request}
-	case s.Status == "" && time.Since(c.started) < hookLag, !c.hasTools && time.Since(c.started) < 5*time.Second:
-		return condition{Status: agentStarting}
-	case s.Status == "":
-		return c.withoutStatusFile()
-	case s.Status != "idle" && s.Status != "shell":
-		c.stillWorking()
-		return condition{Status: agentBusy}
-	case time.Since(c.working) < hookLag:
-		return condition{Status: agentBusy}
-	}
-	c.working, c.request = time.Time{}, ""
-	return condition{Status: agentIdle}
-}
-
-func (c *claude) stillWorking() {
-	if !c.working.IsZero() {
-		c.working = time.Now()
-	}
-}
-
-// beforeSession tells a slow start from the dialogs that come before any hook.
-func (c *claude) beforeSession() condition {
-	if time.Since(c.read) > 200*time.Millisecond {
-		c.dialog, c.read = c.screen(1000), time.Now()
-	}
-	switch {
-	case claudeDialog().MatchString(c.dialog):
-		return condition{agentBlocked, c.dialog}
-	case time.Since(c.began) > startPatience:
-		return condition{agentBlocked, "no hook has reported its start; see that disableAllHooks is off. Its screen: " + c.dialog}
-	}
-	return condition{Status: agentStarting}
-}
-
-// withoutStatusFile does with less, since that file is no documented interface.
-func (c *claude) withoutStatusFile() condition {
-	switch {
-	case c.working.IsZero():
-	case c.request != "" && claudeDialog().MatchString(c.screen(500)):
-		return condition{agentBlocked, c.request}
-	case time.Since(c.working) < hookLag || !c.wasInterrupted():
-		return condition{Status: agentBusy}
-	}
-	c.working = time.Time{}
-	return condition{Status: agentIdle}
-}
-
-// wasInterrupted reports whether the transcript's last message says so.
-func (c *claude) wasInterrupted() bool {
-	f, err := os.Open(c.transcript)
-	if err != nil {
-		return false
-	}
-	defer f.Close()
-	f.Seek(-16<<10, io.SeekEnd)
-	end, _ := io.ReadAll(f)
-	last := end[max(0, bytes.LastIndex(end, []byte(`"role":"`))):]
-	return bytes.Contains(last, []byte(`"text":"[Request interrupted by user`))
-}
-
-var preApproved = []string{"list-agents", "list-tasks", "add-task", "wait-for-tasks", "subscribe", "publish"}
-
-// isClaude allows for a wrapper, such as npx @anthropic-ai/claude-code, if there is no ready.
-func (g *agentSpec) isClaude() bool {
-	words := splitCommand(g.Command).words
-	return len(words) > 0 && filepath.Base(words[0]) == "claude" ||
-		g.Ready == "" && slices.ContainsFunc(words, func(w string) bool { return strings.Contains(filepath.Base(w), "claude") })
-}
-
-func checkClaudeFlags(words []string) error {
-	for _, word := range words {
-		switch name, _, _ := strings.Cut(word, "="); name {
-		case "-p", "--print", "--bare", "--safe-mode":
-			return usagef("an agent cannot run claude with %s, as it must be interactive and have hooks; leave that out", name)
-		case "--append-system-prompt", "--append-system-prompt-file":
-			return usagef("an agent cannot run claude with %s; put that text in instructions", name)
-		}
-	}
-	return nil
-}
-
-var perSession = lazyRegexp(`^CLAUDE_(PID|PROJECT_DIR|EFFORT|ENV_FILE|CODE_(SESSION|MESSAGING|CHILD|ENTRYPOINT|EXECPATH|STARTER|PERSONS|SSE_PORT|SIMPLE|SAFE_MODE))`)
-
-// claudeEnv returns the user's settings for Claude Code in our environment,
-// without what belongs to a session of it that started us.
-func claudeEnv() []string {
-	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return !strings.HasPrefix(entry, "ANTHROPIC_") && !strings.HasPrefix(entry, "CLAUDE_") || perSession().MatchString(entry)
-	})
-}
-
-func (c *claude) setUp() ([]string, error) {
-	dir, err := c.tmux.dir.path()
-	if err != nil {
-		return nil, err
-	}
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	c.fifo, c.events = filepath.Join(dir, "hooks"), make(chan hookEvent, 1024)
-	settings, err := c.settings(self)
-	if err != nil {
-		return nil, err
-	}
-	type server struct {
-		Command    string            `json:"command"`
-		Args       []string          `json:"args"`
-		Env        map[string]string `json:"env"`
-		AlwaysLoad bool              `json:"alwaysLoad"`
-	}
-	ours := server{self, append(c.opts.args(), "--as-agent", c.opts.agent), map[string]string{hooksEnv: c.fifo}, true}
-	args := []string{"--allowedTools"}
-	for _, name := range preApproved {
-		args = append(args, "mcp__"+claudeServer+"__"+name)
-	}
-	for _, f := range [][3]string{
-		{"--settings", "settings.json", string(settings)},
-		{"--mcp-config", "mcp.json", string(compactJSON(map[string]map[string]server{"mcpServers": {claudeServer: ours}}))},
-		{"--append-system-prompt-file", "role.md", c.briefing()},
-	} {
-		args = append(args, f[0], filepath.Join(dir, f[1]))
-		err = cmp.Or(err, os.WriteFile(filepath.Join(dir, f[1]), []byte(f[2]), 0o600))
-	}
-	if was := c.spec.Conversation; isName(was.ID) {
-		if _, err := os.Stat(was.Transcript); err == nil { // with the snapshot on, edited instructions would be ignored
-			args = append(args, "--resume", was.ID, "--system-prompt-snapshot", "off")
-		}
-	}
-	return args, cmp.Or(err, c.listen())
-}
-
-// settings adds our hooks to any --settings in the command, of which only the last would count.
-func (c *claude) settings(self string) ([]byte, error) {
-	all, hooks := map[string]json.RawMessage{}, map[string][]json.RawMessage{}
-	words := splitCommand(c.spec.Command).words
-	for i, word := range words {
-		value, ok := strings.CutPrefix(word, "--settings=")
-		if word == "--settings" && i+1 < len(words) {
-			value, ok = words[i+1], true
-		}
-		if !ok {
-			continue
-		}
-		data, err := []byte(value), error(nil)
-		if !strings.HasPrefix(strings.TrimSpace(value), "{") {
-			path, _ := absPath(os.ExpandEnv(value))
-			data, err = os.ReadFile(path)
-		}
-		if err = cmp.Or(err, json.Unmarshal(bytes.TrimPrefix(data, []byte(byteOrderMark)), &all)); err == nil && all["hooks"] != nil {
-			err = json.Unmarshal(all["hooks"], &hooks)
-		}
-		if err != nil || all == nil || hooks == nil {
-			return nil, fmt.Errorf("cannot read the --settings in its command: %w", cmp.Or(err, errors.New("null is no object")))
-		}
-	}
-	hook := fmt.Appendf(nil, `{"hooks":[{"type":"command","command":%s,"args":%s}]}`, compactJSON(self), compactJSON([]string{"agent-process", "hook", c.fifo}))
-	for _, event := range []string{"SessionStart", "UserPromptSubmit", "PermissionRequest", "Stop", "StopFailure"} {
-		hooks[event] = append(hooks[event], hook)
-	}
-	all["hooks"] = compactJSON(hooks)
-	return compactJSON(all), nil
-}
-
-func (c *claude) briefing() string {
-	text := fmt.Sprintf("You are %s, an agent in the team %s. Tasks come as messages that begin with [task ID from SENDER], "+
-		"and the last message of your turn is the sender's response, so make it complete in itself. "+
-		"The %s server's list-agents, add-task, wait-for-tasks, list-tasks, subscribe and publish reach the rest of the team.",
-		c.spec.Name, c.store.name, claudeServer)
-	if c.spec.Supervisor {
-		text += " You are a supervisor: " + fromUs + " sends you a task when another agent blocks, fails a task or dies."
-	}
-	if c.spec.Role != "" {
-		text += "\n\nYour role: " + c.spec.Role
-	}
-	return text + "\n\n" + c.spec.Instructions
-}
-
-// A hookEvent is what a hook is told, as far as we use it.
-type hookEvent struct {
-	Name       string           `json:"hook_event_name"`
-	Session    string           `json:"session_id"`
-	Transcript string           `json:"transcript_path"`
-	Source     string           `json:"source"`
-	PromptID   string           `json:"prompt_id"`
-	Prompt     string           `json:"prompt"`
-	Message    string           `json:"last_assistant_message"`
-	Error      string           `json:"error"`
-	Tool       string           `json:"tool_name"`
-	Input      json.RawMessage  `json:"tool_input"`
-	Background []backgroundWork `json:"background_tasks"`
-
-	StatusFile string `json:"status_file"` // ours
-}
-
-type backgroundWork struct {
-	ID   string `json:"id"`
-	Type string `json:"type"`
-}
-
-// toolsListed is our own event: the agent's server has been asked for its tools.
-const toolsListed = "ToolsListed"
-
-// claudeHook passes an event to the runner. It prints nothing and never fails,
-// since Claude Code would take either for a decision.
-func claudeHook(fifo string) error {
-	var e hookEvent
-	json.NewDecoder(os.Stdin).Decode(&e) // a field of a new type spoils no other
-	home, _ := os.UserHomeDir()
-	config := cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude"))
-	e.StatusFile = filepath.Join(config, "sessions", os.Getenv("CLAUDE_PID")+".json")
-	tellRunner(fifo, e)
-	return nil
-}
-
-// announceTools lets an agent's first task wait until the agent has our tools.
-func (ts teams) announceTools() {
-	if ts.opts.agent != "" {
-		tellRunner(os.Getenv(hooksEnv), hookEvent{Name: toolsListed})
-	}
-}
-
-func tellRunner(fifo string, e hookEvent) {
-	fd, err := syscall.Open(fifo, syscall.O_WRONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		return
-	}
-	f := os.NewFile(uintptr(fd), fifo)
-	defer f.Close()
-	if lock, err := os.OpenFile(fifo+".lock", os.O_RDONLY|os.O_CREATE, 0o600); err == nil && takeLock(context.Background(), lock) == nil {
-		defer unlock(lock) // long writes could mix
-	}
-	fmt.Fprintf(f, "\n%s\n", compactJSON(e)) // the first newline ends what a killed hook left
-}
-
-// listen makes the FIFO and reads it, unless it is there: cleaners of /tmp remove old files.
-func (c *claude) listen() error {
-	if _, err := os.Stat(c.fifo); err == nil {
-		return nil
-	}
-	if err := cmp.Or(c.tmux.dir.restore(filepath.Dir(c.fifo)), syscall.Mkfifo(c.fifo, 0o600)); err != nil {
+func (c *claude) send(ctx context.Context, p agentPrompt) error {
+	if err := c.emptyInputBox(ctx); err != nil {
 		return err
 	}
-	f, err := os.OpenFile(c.fifo, os.O_RDWR, 0)
-	if err != nil {
+	if err := ctx.Err(); err != nil {
 		return err
 	}
-	go func() {
-		for r := bufio.NewReader(f); ; {
-			l, err := r.ReadBytes('\n')
-			if err != nil {
-				return
-			}
-			if e := new(hookEvent); json.Unmarshal(l, e) == nil {
-				c.events <- *e
-				signalOnce(c.wake)
-			}
-		}
-	}()
-	return nil
+	c.unanswered = true
+	return c.term.paste(p.asPaste() + "\r")
 }
 
-func (c *claude) hear(e hookEvent) {
-	t := cmp.Or(c.current, new(claudeTurn))
-	c.statusFile, c.transcript = cmp.Or(e.StatusFile, c.statusFile), cmp.Or(e.Transcript, c.transcript)
-	switch e.Name {
-	case toolsListed:
-		c.hasTools = true
-	case "SessionStart":
-		if c.started.IsZero() {
-			c.started = time.Now()
-		}
-		if e.Source == "clear" { // one that was never prompted cannot be resumed
-			c.conversation.Store(new(conversationRef))
-		}
-	case "UserPromptSubmit":
-		c.working, c.request = time.Now(), ""
-		c.conversation.Store(&conversationRef{ID: e.Session, Transcript: e.Transcript})
-		signalOnce(c.wake)
-		first := !t.accepted && t.header != "" && strings.Contains(e.Prompt, t.header)
-		if first || len(t.unfinished()) > 0 && strings.HasPrefix(e.Prompt, "<task-notification>") {
-			t.accepted, t.promptID, t.stop = true, e.PromptID, nil
-			if e.PromptID == c.lastPrompt { // it met a turn that had just begun, and may get one of its own after that
-				t.promptID = ""
-			}
-		}
-		c.lastPrompt = e.PromptID
-	case "PermissionRequest":
-		c.request = "it asks to use " + e.Tool + ": " + clipTo(string(e.Input), 1000)
-	case "Stop", "StopFailure":
-		c.working, c.request = time.Time{}, ""
-		if e.Name == "Stop" {
-			c.background = e.Background
-		}
-		if t.accepted && (e.PromptID == t.promptID || t.promptID == "") { // another hook can make it go on, and stop again
-			t.stop = &e
-		}
-	}
-}
-
-// A claudeTurn is a task that has been typed.
-type claudeTurn struct {
-	header   string
-	promptID string
-	accepted bool
-	stop     *hookEvent
-	older    []backgroundWork // was running before it began
-	lingered time.Time        // when its own background work last showed
-}
-
-// unfinished returns the background work that the turn has left.
-func (t *claudeTurn) unfinished() []backgroundWork {
-	if t.stop == nil {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(t.stop.Background), func(w backgroundWork) bool { return slices.Contains(t.older, w) })
-}
-
-// claudePrompt begins with a header, which marks the prompt as ours and keeps a
-// leading ! or / from being a command.
-func claudePrompt(k task, after []task) (header, text string) {
-	header = "[task " + k.ID + " from " + k.From
-	if k.Topic != "" {
-		header += ", topic " + quoted(k.Topic)
-	}
-	text = header + "]\n" + k.Prompt
-	for _, before := range after {
-		text += fmt.Sprintf("\n\n[response of %s to the earlier task %s]\n%s", before.Agent, before.ID, before.Response)
-	}
-	return "[task " + k.ID + " ", typable(text)
-}
-
-func (c *claude) turn(ctx context.Context, k task, after []task) ending {
-	header, text := claudePrompt(k, after)
-	t := &claudeTurn{header: header, older: c.background}
-	c.current = t
-	defer func() { c.current = nil }()
-	// The space keeps a final \ or completion from swallowing the Enter.
-	err := cmp.Or(c.listen(), c.emptyInputBox(ctx), ctx.Err())
-	if err == nil {
-		err = c.tmux.paste(c.pane, pasteStart+strings.ReplaceAll(text, "\n", "\r")+" "+pasteEnd+"\r")
-	}
-	if err != nil {
-		return ending{status: taskFailed, problem: "it was not delivered: " + err.Error()}
-	}
-	lastActive := time.Now()
-	for step := time.Millisecond; ; step = min(2*step, 200*time.Millisecond) {
-		now := c.reported()
-		if c.ask(now.Detail); now.Status != agentIdle {
-			lastActive = time.Now()
-		} else if e, over := c.ending(t, time.Since(lastActive)); over {
-			return e
-		}
-		select {
-		case e := <-c.events:
-			c.hear(e)
-			step = time.Millisecond / 2
-		case <-time.After(step):
-		case <-ctx.Done():
-			if context.Cause(ctx) == errInterrupt {
-				c.interrupt(t)
-			}
-			return ending{}
-		}
-	}
-}
-
-// ending says how a turn ended, if it has, now that Claude Code has been idle for a time.
-func (c *claude) ending(t *claudeTurn, idle time.Duration) (e ending, over bool) {
-	work := t.unfinished()
-	switch {
-	case !t.accepted:
-		c.leftOver = idle > acceptPatience
-		return ending{status: taskFailed, problem: "Claude Code did not take the prompt within 30 s; look at its pane"}, c.leftOver
-	case t.stop == nil:
-		c.leftOver = true
-		return ending{status: taskCancelled, problem: "the turn was interrupted in its pane, or a hook refused the prompt"}, true
-	case t.stop.Name == "StopFailure":
-		return ending{status: taskFailed, problem: cmp.Or(t.stop.Message, "API error") + " (" + t.stop.Error + ")"}, true
-	case len(work) > 0: // its end starts another turn, unless a person has stopped it
-		onlyShells := !slices.ContainsFunc(work, func(w backgroundWork) bool { return w.Type != "shell" })
-		if c.status().Status != "idle" || !onlyShells || idle < hookLag {
-			t.lingered = time.Now()
-		}
-		if time.Since(t.lingered) < 2*hookLag {
-			return e, false
-		}
-	}
-	return ending{status: taskCompleted, response: t.stop.Message}, true
-}
-
-// interrupt presses Escape, only while there is a turn to stop: twice at rest opens a dialog.
-func (c *claude) interrupt(t *claudeTurn) {
-	poll(c.life, 5*time.Second, func() (bool, error) {
-		s := c.status().Status
-		return t.stop != nil || t.accepted && s != "idle" && s != "shell", nil
-	})
-	if c.reported().Status != agentIdle {
-		c.tmux.paste(c.pane, "\x1b")
-		c.leftOver = true
-		if c.status().Status == "" { // before the first token, nothing else would tell
-			sleep(c.life, hookLag)
-			c.working = time.Time{}
-		}
-		poll(c.life, 2*time.Second, func() (bool, error) { return c.reported().Status != agentBlocked, nil })
+// interrupt presses Escape. Twice at rest that would open a dialog.
+func (c *claude) interrupt(ctx context.Context) {
+	switch claudeStatusOf(c.statusFile).Status {
+	case "idle", "shell":
+	case "": // before the first token, nothing else would tell that it has stopped
+		c.term.paste("\x1b")
+		sleep(ctx, redrawPatience)
+		c.inTurn = false
+	default:
+		c.term.paste("\x1b")
 	}
 }
 
@@ -526,8 +488,7 @@ var (
 
 // readInputBox returns the text in the input box, and whether that has the keyboard.
 func (c *claude) readInputBox() (text string, found bool) {
-	lines, _ := c.tmux.lastLines(c.pane.ID, 0, true)
-	screen := strings.Join(lines, "\n")
+	screen := strings.Join(c.term.lines(true), "\n")
 	m := inputBox().FindStringSubmatch(hintText().ReplaceAllString(screen, ""))
 	if m == nil || historySearch().MatchString(tail(screen, 600)) {
 		return "", false
@@ -540,8 +501,10 @@ func (c *claude) readInputBox() (text string, found bool) {
 // a ! it would run as a command. Ctrl-S sets a person's draft aside until the turn
 // is over, but in an empty box it would bring one back.
 func (c *claude) emptyInputBox(ctx context.Context) error {
-	defer func() { c.leftOver = false }()
-	read := func() string { text, _ := c.readInputBox(); return text }
+	read := func() string {
+		text, _ := c.readInputBox()
+		return text
+	}
 	for range 4 {
 		box, keys := read(), "\x13"
 		switch {
@@ -549,13 +512,13 @@ func (c *claude) emptyInputBox(ctx context.Context) error {
 			return nil
 		case box == "!":
 			keys = "\x7f"
-		case c.leftOver && (strings.HasPrefix(box, "[task ") || strings.HasPrefix(box, "[Pasted text")):
+		case c.unanswered && (strings.HasPrefix(box, "[task ") || strings.HasPrefix(box, "[Pasted text")):
 			keys = strings.Repeat("\x15", 16)
 		}
-		if err := c.tmux.paste(c.pane, keys); err != nil {
+		if err := c.term.paste(keys); err != nil {
 			return err
 		}
-		poll(ctx, time.Second, func() (bool, error) { return read() != box, nil })
+		poll(ctx, redrawPatience, func() (bool, error) { return read() != box, nil })
 	}
 	return errors.New("the input box holds text that could not be set aside; clear it in its pane")
 }

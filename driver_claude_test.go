@@ -121,25 +121,25 @@ func TestClaudeTurnEndings(t *testing.T) {
 	g := r.claude("a", obj{"command": askingClaude + " --allowedTools 'Bash(sleep:*)' --settings " + shellQuote(string(compactJSON(settings)))})
 
 	silent := r.hold("a", "silence")
-	equal(t, "in a silence", r.tasks("wait-for-tasks", obj{"timeout": 3 * hookLag.Seconds()})[0].Status, taskProcessing)
+	equal(t, "in a silence", r.tasks("wait-for-tasks", obj{"timeout": 2 * endPatience.Seconds()})[0].Status, taskProcessing)
 	r.becomes("a", agentBusy)
 	r.api.open("silence")
 	equal(t, "after it", r.reaches(silent, taskCompleted).Response, "at last")
 
-	for _, code := range []string{"400", "500"} {
-		k := r.send("a", "FAIL "+code)
-		matches(t, k.Status+" "+k.Error, "^failed .*"+code)
-	}
+	k := r.send("a", "FAIL 400")
+	matches(t, k.Status+" "+k.Error, "^failed .*400")
 	escaped := r.hold("a", "escape")
 	r.types(g.PaneID, "\x1b")
-	r.reaches(escaped, taskCancelled)
+	matches(t, r.becomes("a", agentBlocked).Detail, "interrupted")
+	r.call("cancel-task", obj{"id": escaped})
 	r.answers("a", "SAY after Escape", "after Escape")
 	r.call("cancel-task", obj{"id": r.hold("a", "cancel")})
 	r.answers("a", "SAY after cancel-task", "after cancel-task")
 	equal(t, "interrupted prompts are not sent again", len(r.api.asked("HOLD escape"))+len(r.api.asked("HOLD cancel")), 2)
 
 	r.answers("a", "SAY first try", "second try")
-	r.answers("a", useTool("Bash", obj{"command": "sleep 1", "run_in_background": true})+" ;; SAY only started", "ok")
+	k = r.send("a", useTool("Bash", obj{"command": "sleep 1", "run_in_background": true})+" ;; SAY only started")
+	equal(t, "once the shell has ended", r.reaches(k.ID, taskCompleted).Response, "ok")
 }
 
 func TestClaudeDialogs(t *testing.T) {
@@ -165,7 +165,6 @@ func TestClaudeDialogs(t *testing.T) {
 	r.types(g.PaneID, "\r")
 
 	eventually(t, "the next dialog", func() bool { return strings.Contains(r.becomes("worker", agentBlocked).Detail, "touch made") })
-	told("touch made")
 	next := r.send("worker", "SAY next")
 	if _, err := os.Stat(r.temp + "/made"); err == nil || next.Status != taskPending {
 		t.Fatalf("the dialog was answered: %+v", next)
@@ -275,7 +274,8 @@ func TestClaudeWithoutItsStatusFile(t *testing.T) {
 	k := r.send("a", useTool("Bash", obj{"command": "touch made"}))
 	matches(t, k.Note, "blocked.*touch made")
 	r.types(g.PaneID, "\x1b")
-	r.reaches(k.ID, taskCancelled)
+	eventually(t, "the interruption", func() bool { return strings.Contains(r.becomes("a", agentBlocked).Detail, "interrupted") })
+	r.call("cancel-task", obj{"id": k.ID})
 	r.answers("a", "SAY again", "again")
 }
 

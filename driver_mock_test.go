@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 )
 
@@ -25,7 +26,8 @@ import (
 //
 // With no step left it answers "ok", or after a tool "RESULT" and the tool's result.
 type mockAPI struct {
-	url string
+	url     string
+	limited atomic.Int32 // the HTTP status that every turn gets, unless it is 0
 
 	mu       sync.Mutex // guards the rest
 	requests []apiRequest
@@ -130,7 +132,10 @@ func (m *mockAPI) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		m.mu.Lock()
 		m.requests = append(m.requests, r)
 		m.mu.Unlock()
-		steps = r.steps()
+		steps = remainingSteps(r.turn())
+		if status := m.limited.Load(); status != 0 {
+			steps = []string{fmt.Sprint("FAIL ", status)}
+		}
 	}
 	for ; strings.HasPrefix(steps[0], "HOLD "); steps = steps[1:] {
 		select {
@@ -155,7 +160,7 @@ func (m *mockAPI) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		delta = obj{"type": "input_json_delta", "partial_json": input}
 	}
 	message := obj{"id": "msg_" + randomID(20), "type": "message", "role": "assistant", "model": "mock", "content": []obj{},
-		"usage": obj{"input_tokens": 10, "output_tokens": 1}}
+		"usage": obj{"input_tokens": 10, "cache_creation_input_tokens": 20, "cache_read_input_tokens": 100, "output_tokens": 1}}
 	if !r.Stream {
 		message["content"], message["stop_reason"] = []obj{{"type": "text", "text": "ok"}}, "end_turn"
 		w.Write(compactJSON(message))
@@ -174,10 +179,9 @@ func (m *mockAPI) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	}
 }
 
-// steps returns what is left of the script, and an answer to end with.
-func (r apiRequest) steps() (steps []string) {
-	prompt, results := r.turn()
-	if script := mockScript.FindString(prompt); script != "" && !strings.Contains(prompt, "needs a person") { // a notice may quote a screen
+// remainingSteps returns what is left of a prompt's script, and an answer to end with.
+func remainingSteps(prompt string, results []string) (steps []string) {
+	if script := mockScript.FindString(prompt); script != "" && !strings.Contains(prompt, "is blocked") { // a notice may quote a screen
 		steps = strings.Split(script, " ;; ")
 	}
 	last := "SAY ok"

@@ -9,13 +9,18 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
 // A repl drives any program that shows a prompt when it is ready for input.
 type repl struct {
-	*runner
+	device
+	term  terminal
+	spec  agentSpec
 	ready *regexp.Regexp
+	began time.Time
+	turn  *replTurn
 
 	// What its prompts are like, learned from the first, keeps output that happens
 	// to match from passing for one.
@@ -26,18 +31,55 @@ type repl struct {
 	mode       ttyMode
 
 	prompt string // the latest
-	last   condition
+	last   sight
 	looked time.Time
 	shown  string // the screen, and since when
 	since  time.Time
 }
 
-func (p *repl) setUp() (_ []string, err error) {
+func replProgram() program {
+	return program{kind: kindOther, newDriver: func(term terminal) driver {
+		return &repl{term: term, device: term.device(), began: time.Now()}
+	}}
+}
+
+// A replTurn is a task that another goroutine is entering.
+type replTurn struct {
+	stop     context.CancelFunc
+	done     chan struct{}
+	question atomic.Value // a string: what the program waits for an answer to
+}
+
+func (p *repl) launch(plan launchPlan) (_ launchChanges, err error) {
+	p.spec = plan.spec
 	p.ready, err = compile("ready", p.spec.Ready)
 	if p.ready == nil && err == nil {
 		err = errors.New("it has no ready pattern")
 	}
-	return nil, err
+	return launchChanges{}, err
+}
+
+func (p *repl) hear(hookMessage) {}
+
+func (p *repl) ask(text string) {
+	if p.turn == nil {
+		return
+	}
+	was, _ := p.turn.question.Swap(text).(string)
+	if was != text && was != "" {
+		p.term.report(questionClosed{was})
+	}
+	if was != text && text != "" {
+		p.term.report(questionAsked{key: text, text: text})
+	}
+}
+
+func (p *repl) answer(_ context.Context, q questionAsked, answer string) error {
+	if p.turn == nil || p.turn.question.Load() != q.key {
+		return errAnsweredInPane
+	}
+	mode, _ := p.tty.mode()
+	return p.term.paste(keysForLine(typable(answer), mode))
 }
 
 // listening reports whether the program may be reading the terminal.
@@ -87,19 +129,31 @@ func (p *repl) displaced(screen, text string, quiet time.Duration) bool {
 		strings.HasSuffix(text, "\n") && strings.Contains(screen, p.prompt)
 }
 
-func (p *repl) condition(sure bool) condition {
-	if sure || p.last.Status != agentIdle || p.silence() < time.Since(p.looked) {
-		p.looked = time.Now()
-		p.last = p.look()
+func (p *repl) look() sight {
+	if p.turn != nil && !isClosed(p.turn.done) {
+		if question, _ := p.turn.question.Load().(string); question != "" {
+			return sight{inDialog, question}
+		}
+		return sight{activity: working}
+	}
+	p.turn = nil
+	if p.last.activity != resting || p.lastWrite().After(p.looked) {
+		p.obstacle()
 	}
 	return p.last
 }
 
-func (p *repl) look() condition {
+func (p *repl) obstacle() string {
+	p.looked = time.Now()
+	p.last = p.lookAtScreen()
+	return p.last.detail
+}
+
+func (p *repl) lookAtScreen() sight {
 	listened := p.listening() // first, so that the screen is no older than this
 	v, err := p.tmux.look(p.pane, 0)
 	if err != nil {
-		return condition{Status: agentBusy}
+		return sight{activity: working}
 	}
 	if screen := joinLines(v.screen()); screen != p.shown || p.since.IsZero() {
 		p.shown, p.since = screen, time.Now()
@@ -107,7 +161,7 @@ func (p *repl) look() condition {
 	text, quiet := upToCaret(v), time.Since(p.since)
 	_, ready := p.isPrompt(text)
 	l := strings.TrimRight(text, " \n")
-	stuck := quiet > 2*time.Second && (listened == p.listening() && p.asks(text) || p.known && v.fullScreen && !p.fullScreen ||
+	isStuck := quiet > 2*time.Second && (listened == p.listening() && p.asks(text) || p.known && v.fullScreen && !p.fullScreen ||
 		p.shown != "" && listened && (!p.known || strings.HasPrefix(l, p.prompt)))
 	// A line of a banner may match too, so what is less like a prompt must stand for longer.
 	settled := quiet > time.Second || listened && (quiet > inputDelay || quiet > 10*time.Millisecond && !strings.HasSuffix(text, "\n"))
@@ -117,24 +171,24 @@ func (p *repl) look() condition {
 		p.mode, _ = p.tty.mode()
 		if p.spec.Instructions != "" {
 			p.instruct()
-			return p.look()
+			return p.lookAtScreen()
 		}
 	case p.known && (ready && strings.HasSuffix(l, p.prompt) || p.displaced(p.shown, text, quiet)):
 	case p.known && ready && !strings.HasPrefix(l, p.prompt): // a new prompt, not someone typing at the old
 		p.prompt = l
-	case stuck || !p.known && time.Since(p.began) > startPatience:
-		return condition{agentBlocked, fmt.Sprintf("it is not at an empty prompt that matches %s: %s", quoted(p.spec.Ready), p.screen(500))}
+	case isStuck || !p.known && time.Since(p.began) > startPatience:
+		return sight{stuck, fmt.Sprintf("it is not at an empty prompt that matches %s: %s", quoted(p.spec.Ready), p.term.screen(500))}
 	case !p.known:
-		return condition{Status: agentStarting}
+		return sight{activity: booting}
 	default:
-		return condition{Status: agentBusy}
+		return sight{activity: working}
 	}
-	return condition{Status: agentIdle}
+	return sight{activity: resting}
 }
 
 // instruct enters the standing prompt, since such a program has no other place for it.
 func (p *repl) instruct() {
-	ctx, cancel := context.WithTimeout(p.life, startPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), startPatience)
 	defer cancel()
 	p.enter(ctx, p.spec.Instructions)
 	p.ask("")
@@ -156,7 +210,8 @@ func asComment(label, text string) string {
 	return " # " + label + ": '" + strings.NewReplacer(`\\`, `\\`, `\"`, `"`, `'`, `\x27`).Replace(quoted[1:len(quoted)-1]) + "'"
 }
 
-func (p *repl) turn(ctx context.Context, k task, after []task) ending {
+func (p *repl) send(ctx context.Context, prompt agentPrompt) error {
+	k, after := prompt.task, prompt.after
 	text := strings.TrimSuffix(typable(k.Prompt), "\n")
 	if k.From == fromUs {
 		text = asComment("notice", k.Prompt)[1:]
@@ -167,26 +222,40 @@ func (p *repl) turn(ctx context.Context, k task, after []task) ending {
 	for _, before := range after {
 		text += asComment("response to "+before.ID, before.Response)
 	}
-	response, err := p.enter(ctx, text)
-	if err != nil && context.Cause(ctx) == errInterrupt {
-		p.interrupt()
-	}
-	p.last = condition{Status: agentBusy}
-	if err != nil {
-		return ending{taskFailed, response, err.Error()}
-	}
-	return ending{status: taskCompleted, response: response}
+	ctx, stop := context.WithCancel(ctx)
+	turn := &replTurn{stop: stop, done: make(chan struct{})}
+	p.turn, p.last = turn, sight{activity: working}
+	p.term.report(promptAccepted{text: prompt.text})
+	go func() {
+		defer p.term.wake()
+		defer close(turn.done)
+		defer stop()
+		response, err := p.enter(ctx, text)
+		if err == nil {
+			p.last, p.looked = sight{activity: resting}, time.Now()
+			p.term.report(turnEnded{response: response})
+		} else if sleep(ctx, 200*time.Millisecond) == nil {
+			p.last, p.looked = sight{activity: resting}, time.Now()
+			p.term.report(turnFailed{problem: err.Error()})
+		}
+	}()
+	return nil
 }
 
 // interrupt presses Ctrl-C. A shell goes on to its next job if the last one ended
 // of itself just then, so that gets another.
-func (p *repl) interrupt() {
+func (p *repl) interrupt(ctx context.Context) {
+	if p.turn == nil {
+		return
+	}
+	p.turn.stop()
+	<-p.turn.done
 	for range 5 {
-		was, _ := processInfo(p.process.Pid)
-		p.tmux.paste(p.pane, "\x03")
-		sleep(p.life, 50*time.Millisecond) // or the old prompt could pass for the next
-		stopped, _ := poll(p.life, inputDelay, func() (bool, error) { return p.listening(), nil })
-		if now, _ := processInfo(p.process.Pid); stopped || now.foreground == was.foreground {
+		was := p.foreground()
+		p.term.paste("\x03")
+		sleep(ctx, 50*time.Millisecond) // or the old prompt could pass for the next
+		stopped, _ := poll(ctx, inputDelay, func() (bool, error) { return p.listening(), nil })
+		if stopped || p.foreground() == was {
 			return
 		}
 	}
