@@ -36,31 +36,6 @@ func readJSONFile(path string) (*jsonFile, error) {
 	return &jsonFile{path, text}, nil
 }
 
-var (
-	jsonComment   = lazyRegexp(`"(?:[^"\\]|\\.)*"|//[^\n]*|/\*(?s:.*?)\*/|\A\x{feff}`)
-	trailingComma = lazyRegexp(`"(?:[^"\\]|\\.)*"|,\s*[}\]]`)
-)
-
-// plainJSON turns comments, trailing commas and a byte order mark into spaces, so
-// that offsets still hold. Both patterns match strings too, in order to skip them.
-func plainJSON(text []byte) []byte {
-	if json.Valid(text) {
-		return text
-	}
-	text = jsonComment().ReplaceAllFunc(text, func(match []byte) []byte {
-		if match[0] == '"' {
-			return match
-		}
-		return bytes.Repeat([]byte(" "), len(match))
-	})
-	return trailingComma().ReplaceAllFunc(text, func(match []byte) []byte {
-		if match[0] == '"' {
-			return match
-		}
-		return append([]byte(" "), match[1:]...)
-	})
-}
-
 // locate follows keys as far as they exist. It returns the offsets of the value
 // reached, and the keys that are left. Of two equal keys the last counts, as in JavaScript.
 func locate(plain []byte, keys []string) (start, end int, left []string) {

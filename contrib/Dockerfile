@@ -6,8 +6,9 @@ ARG RUN_IMAGE=debian:bookworm-slim
 
 FROM ${BUILD_IMAGE} AS build
 WORKDIR /src
-COPY go.mod go.sum *.go ./
-RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /tmux-mcp .
+# The binary embeds files from several directories, so all of the source is needed.
+COPY . .
+RUN CGO_ENABLED=0 go build -buildvcs=false -trimpath -ldflags='-s -w' -o /tmux-mcp .
 
 FROM ${RUN_IMAGE}
 RUN command -v tmux || { apt-get update && apt-get install -y --no-install-recommends tmux && rm -rf /var/lib/apt/lists/*; }
