@@ -180,7 +180,7 @@ func BenchmarkPeers(b *testing.B) {
 			})
 		}
 	})
-	for _, pause := range []time.Duration{3 * time.Second, clientIdle + time.Second} {
+	for _, pause := range []time.Duration{3 * time.Second, time.Minute} {
 		b.Run(fmt.Sprint("list-after-", pause), func(b *testing.B) {
 			s := samples{}
 			for range 5 {

@@ -1,5 +1,10 @@
 package main
 
+// This file runs the tmux clients that carry scripts. Starting tmux costs several
+// times what a small script does, so one client sources many pipes in turn, and
+// waits between them. It is a plain client, never attached and never in control
+// mode, so the person's sessions do not see it. It ends when its pipes close.
+
 import (
 	"bytes"
 	"cmp"
@@ -11,17 +16,17 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 )
 
-// Starting tmux costs several times what a small script does, so one client sources
-// many pipes in turn. It is a plain client, never attached and never in control
-// mode, so the person's sessions do not see it. It ends when its pipes close.
 const (
-	scriptsPerClient = 32
-	clientIdle       = 12 * time.Second // a waiting client keeps an empty server alive
+	scriptsPerClient   = 32
+	scriptsFirstClient = 4 // a call is waiting for that one, and a small client starts sooner
+
+	// A waiting client keeps an empty server alive, so an idle pool checks this often
+	// that the server still has a reason of its own to live.
+	idleCheck = time.Second
 )
 
 var errNoTmux = errors.New("tmux is not installed, or not on the PATH; install tmux 3.2a or later")
@@ -31,49 +36,59 @@ type client struct {
 	process        *os.Process
 	scripts        []*os.File // a pipe for each script to come
 	stdout, stderr *os.File
+
+	// witness is the process of some pane, as of the last script. While it has its
+	// terminal, the server is not empty. It is 0 if the server is set to exit even so.
+	witness int
 }
 
-// startClient starts tmux with the arguments first, to source each of paths in
-// turn. The path "-" is its stdin, and any other leads to the next of its fds from 3.
-func (t *tmux) startClient(first, paths []string) (_ *client, err error) {
-	c, process := new(client), t.command(first...)
+// startClient starts process, a tmux, to source each of paths in turn. The path "-"
+// is its stdin, and any other leads to the next of its fds from 3.
+func startClient(process *exec.Cmd, paths []string) (*client, error) {
+	if errors.Is(process.Err, exec.ErrNotFound) {
+		return nil, errNoTmux
+	}
+	readers, writers, err := pipes(len(paths) + 2)
+	if err != nil {
+		return nil, fmt.Errorf("cannot start tmux: %w", err)
+	}
+	c := &client{stdout: readers[0], stderr: readers[1], scripts: writers[2:]}
+	process.Stdout, process.Stderr = writers[0], writers[1]
 	process.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // out of reach of signals to our group
-	var theirs []*os.File
-	pipe := func() (r, w *os.File) {
-		if err == nil {
-			r, w, err = os.Pipe()
+	for i, path := range paths {
+		if i > 0 {
+			process.Args = append(process.Args, ";")
 		}
-		return r, w
-	}
-	for _, path := range paths {
-		r, w := pipe()
-		theirs, c.scripts = append(theirs, r), append(c.scripts, w)
-		process.Args = append(process.Args, "source-file", path, ";")
+		process.Args = append(process.Args, "source-file", path)
 		if path == "-" {
-			process.Stdin = r
+			process.Stdin = readers[2+i]
 		} else {
-			process.ExtraFiles = append(process.ExtraFiles, r)
+			process.ExtraFiles = append(process.ExtraFiles, readers[2+i])
 		}
 	}
-	process.Args = process.Args[:len(process.Args)-1]
-	var stdout, stderr *os.File
-	c.stdout, stdout = pipe()
-	c.stderr, stderr = pipe()
-	process.Stdout, process.Stderr = stdout, stderr
-	if err == nil {
-		err = process.Start()
-	}
-	closeAll(append(theirs, stdout, stderr))
+	err = process.Start()
+	closeAll(readers[2:])
+	closeAll(writers[:2])
 	if err != nil {
 		c.retire()
-		if errors.Is(err, exec.ErrNotFound) {
-			return nil, errNoTmux
-		}
 		return nil, fmt.Errorf("cannot start tmux: %w", err)
 	}
 	c.process = process.Process
 	go process.Wait()
 	return c, nil
+}
+
+// pipes makes n pipes, or none.
+func pipes(n int) (readers, writers []*os.File, err error) {
+	for range n {
+		r, w, err := os.Pipe()
+		if err != nil {
+			closeAll(append(readers, writers...))
+			return nil, nil, err
+		}
+		readers, writers = append(readers, r), append(writers, w)
+	}
+	return readers, writers, nil
 }
 
 // ask sends a script, and reads the answer up to a last line that begins with end.
@@ -127,7 +142,7 @@ func closeAll(files []*os.File) {
 
 // A clientPool holds the client in use, and the next one, started ahead of time.
 type clientPool struct {
-	turn    chan struct{} // a lock that can time out; guards the rest
+	lock    chan struct{} // one that can time out; guards the rest
 	current *client
 	next    chan *client
 	paths   []string
@@ -144,39 +159,48 @@ func (t *tmux) expect(scripts int) { t.pool.expected = scripts }
 func (t *tmux) runPooled(cmds []cmd, deadline time.Time) ([]string, error) {
 	p := &t.pool
 	select {
-	case p.turn <- struct{}{}:
-		defer func() { <-p.turn }()
+	case p.lock <- struct{}{}:
+		defer p.unlock()
 	case <-time.After(time.Until(deadline)):
 		return nil, errNotResponding
 	}
+	if p.idle == nil {
+		p.idle = time.AfterFunc(idleCheck, t.checkIdle)
+	}
+	defer p.idle.Reset(idleCheck)
+	return t.usePool(cmds, deadline)
+}
+
+// usePool runs cmds on the current client, and sees to it that another follows.
+func (t *tmux) usePool(cmds []cmd, deadline time.Time) ([]string, error) {
+	p := &t.pool
 	c, err := t.pooledClient()
 	if err != nil {
 		return nil, notRun{err}
 	}
 	out, err := t.exchange(c, cmds, deadline)
+	retired := c.scripts == nil
 	switch {
-	case err != nil || c.scripts == nil:
+	case err != nil || retired:
 		p.empty()
 	case len(c.scripts) == 0:
 		c.retire()
-		if p.current, p.expected = nil, 0; p.next != nil {
-			p.current, p.next = <-p.next, nil
+		p.current, p.expected = p.takeNext(), 0
+		if p.current != nil {
+			p.current.witness = c.witness
 		}
 	case len(c.scripts) <= scriptsPerClient/2 && p.next == nil && p.expected == 0:
 		next, paths := make(chan *client, 1), p.paths
 		p.next = next
 		go func() {
-			c, _ := t.startClient(nil, paths) // a failure comes again when it is needed
+			c, _ := startClient(t.command(), paths) // a failure comes again when it is needed
 			next <- c
 		}()
 	}
-	if p.idle == nil {
-		p.idle = time.AfterFunc(clientIdle, p.close)
-	}
-	p.idle.Reset(clientIdle)
 	return out, err
 }
 
+// pooledClient returns the current client, which it starts if there is none.
 func (t *tmux) pooledClient() (c *client, err error) {
 	p := &t.pool
 	if p.current != nil {
@@ -198,120 +222,67 @@ func (t *tmux) pooledClient() (c *client, err error) {
 		}
 		p.paths = append(p.paths, filepath.Join(dir, fd))
 	}
-	// A call is waiting for this one, and a small client starts sooner.
-	p.current, err = t.startClient(nil, p.paths[:cmp.Or(p.expected, 4)])
+	p.current, err = startClient(t.command(), p.paths[:cmp.Or(p.expected, scriptsFirstClient)])
 	return p.current, err
+}
+
+// checkIdle retires the waiting clients, unless the server would live without them.
+func (t *tmux) checkIdle() {
+	p := &t.pool
+	if !p.tryLock() {
+		return // the call that has the lock sets the timer again
+	}
+	defer p.unlock()
+	if p.current == nil {
+		return
+	}
+	if !hasTerminal(p.current.witness) {
+		t.usePool([]cmd{{"has-session"}}, time.Now().Add(tmuxTimeout)) // any script names a new witness
+	}
+	if p.current == nil || !hasTerminal(p.current.witness) {
+		p.empty()
+		return
+	}
+	p.idle.Reset(idleCheck)
+}
+
+// hasTerminal reports whether a process lives, and tmux has not closed its pane.
+func hasTerminal(pid int) bool {
+	info, err := processInfo(pid)
+	return pid > 0 && err == nil && info.foreground > 0
+}
+
+func (p *clientPool) tryLock() bool {
+	select {
+	case p.lock <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+func (p *clientPool) unlock() { <-p.lock }
+
+// takeNext returns the client that was started ahead of time, or nil.
+func (p *clientPool) takeNext() *client {
+	if p.next == nil {
+		return nil
+	}
+	next := <-p.next
+	p.next = nil
+	return next
 }
 
 func (p *clientPool) empty() {
 	p.current.retire()
-	if p.next != nil {
-		(<-p.next).retire()
-	}
-	p.current, p.next = nil, nil
+	p.current = nil
+	p.takeNext().retire()
 }
 
 // close retires the clients, unless one is in use.
 func (p *clientPool) close() {
-	select {
-	case p.turn <- struct{}{}:
+	if p.tryLock() {
 		p.empty()
-		<-p.turn
-	default:
-	}
-}
-
-// A privateDir holds this process's links and FIFOs. It is made on first use,
-// inside a directory that the user's processes share, where each clears away
-// what killed ones left.
-type privateDir struct {
-	mu   sync.Mutex // guards the rest
-	dir  string
-	lock *os.File // the directory, locked for as long as we live
-
-	restored *os.File // an earlier one, likewise
-}
-
-func sharedName() string { return "tmux-mcp-" + strconv.Itoa(os.Getuid()) }
-
-func (d *privateDir) path() (string, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if _, err := os.Stat(d.dir); err == nil { // cleaners of /tmp remove old directories
-		return d.dir, nil
-	}
-	shared, err := filepath.Abs(filepath.Join(os.TempDir(), sharedName()))
-	// Another process may remove either directory before ours is locked.
-	for tries := 0; tries < 20; tries++ {
-		if err = d.make(shared); err == nil {
-			return d.dir, nil
-		}
-	}
-	return "", fmt.Errorf("cannot make a temporary directory: %w; set TMPDIR to one that you can write", err)
-}
-
-func (d *privateDir) make(shared string) error {
-	if err := os.Mkdir(shared, 0o700); os.IsExist(err) {
-		var s syscall.Stat_t
-		if syscall.Lstat(shared, &s) == nil && (int(s.Uid) != os.Getuid() || s.Mode&0o077 != 0) {
-			shared = filepath.Dir(shared) // someone else could swap what is in it
-		} else {
-			sweep(shared)
-		}
-	}
-	dir, err := os.MkdirTemp(shared, "tmux-mcp")
-	if err != nil {
-		return err
-	}
-	d.lock.Close()
-	if d.lock, err = lockDir(dir); err == nil {
-		d.dir = dir
-		_, err = os.Stat(dir)
-	}
-	return err
-}
-
-// restore makes sure of a directory that path gave, for one whose name others have been told.
-func (d *privateDir) restore(dir string) (err error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if _, err := os.Stat(dir); err == nil {
-		return nil
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	d.restored, err = lockDir(dir)
-	return err
-}
-
-func lockDir(dir string) (*os.File, error) {
-	f, err := os.Open(dir)
-	if err == nil && syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == syscall.EWOULDBLOCK {
-		f.Close()
-		return nil, syscall.EWOULDBLOCK
-	}
-	return f, err
-}
-
-// sweep removes the directories in shared that nobody has locked.
-func sweep(shared string) {
-	entries, _ := os.ReadDir(shared)
-	for _, e := range entries {
-		if lock, err := lockDir(filepath.Join(shared, e.Name())); err == nil {
-			os.RemoveAll(lock.Name())
-			lock.Close()
-		}
-	}
-}
-
-func (d *privateDir) remove() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.dir != "" {
-		os.RemoveAll(d.dir)
-		if shared := filepath.Dir(d.dir); filepath.Base(shared) == sharedName() {
-			os.Remove(shared) // if it is empty
-		}
+		p.unlock()
 	}
 }

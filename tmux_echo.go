@@ -3,7 +3,6 @@ package main
 import (
 	"iter"
 	"strings"
-	"unicode/utf8"
 )
 
 // An echo tells what was typed from a program's answer to it, line by line of
@@ -84,16 +83,6 @@ func (e *echo) take(text string, at int, typed string, open bool) int {
 	e.rest, e.follows = left, true
 	return at
 }
-
-// endsInPrompt reports whether text ends as the prompts of shells and REPLs do.
-func endsInPrompt(text string) bool {
-	text, spaced := strings.CutSuffix(text, " ")
-	last, _ := utf8.DecodeLastRuneInString(text)
-	return spaced && (strings.ContainsRune("$#%>❯➜»λ", last) || strings.HasPrefix(text, "➜") || debuggerPrompt().MatchString(text) ||
-		strings.HasSuffix(text, "...") || strings.HasSuffix(text, "]:") || strings.HasSuffix(text, "...:"))
-}
-
-var debuggerPrompt = lazyRegexp(`^\(\w+\)$`)
 
 // printCommand is a command after a prompt, up to the words that it will print.
 // Those are an echo even if another process typed them.

@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // A viewer is a tmux client that a person has attached.
@@ -129,6 +128,11 @@ func (t *tmux) paneToRead(name *string) (pane, error) {
 
 // show selects p, and brings the person to its session. It reports whether anyone is attached.
 func (t *tmux) show(p pane) (attached bool, err error) {
+	if !p.Active { // a window has one active pane, in every session that shares it
+		if err := t.checkUnshared(p); err != nil {
+			return false, err
+		}
+	}
 	person, err := t.person()
 	if err != nil {
 		return false, err
@@ -140,17 +144,4 @@ func (t *tmux) show(p pane) (attached bool, err error) {
 	}
 	_, err = t.run(cmds...)
 	return attached, err
-}
-
-// expand returns the value of a format for a target's ID, or with none for tmux's own choice.
-func (t *tmux) expand(id, format string) (string, error) {
-	display := cmd{"display-message", "-p"}
-	if id != "" {
-		display = append(display, "-t", id)
-	}
-	out, err := t.run(append(display, format))
-	if err != nil {
-		return "", err
-	}
-	return strings.TrimSuffix(out[0], "\n"), nil
 }

@@ -1,5 +1,9 @@
 package main
 
+// This file turns the IDs and names that callers give into panes. It matches names
+// itself, exactly, and hands tmux only IDs. The guards stand here too, where every
+// tool must pass: the scope, and the pane that this process runs in.
+
 import (
 	"errors"
 	"fmt"
@@ -7,11 +11,6 @@ import (
 	"strconv"
 	"strings"
 )
-
-// inScope reports whether --scope lets a session be seen.
-func (t *tmux) inScope(id, name string) bool {
-	return t.scope == nil || slices.ContainsFunc(t.scope, func(s string) bool { return s == id || sameName(name, s) })
-}
 
 // nameRules are tried in turn: a name that tmux altered counts only if none matches as it stands.
 var nameRules = []func(stored, given string) bool{storedAs, sameName}
@@ -49,7 +48,7 @@ func (t *tmux) panes(args ...string) ([]pane, error) {
 		return nil, err
 	}
 	person := t.personAmong(scan[viewer](t, out[0]))
-	all := slices.DeleteFunc(scan[pane](t, out[1]), func(p pane) bool { return !t.inScope(p.sessionID, p.sessionName) && !t.own(p) })
+	all := slices.DeleteFunc(scan[pane](t, out[1]), func(p pane) bool { return t.hides(p) })
 	for i := range all {
 		p := &all[i]
 		p.Target, p.Window = p.sessionName+":"+p.windowIndex+"."+p.index, p.windowName
@@ -303,14 +302,14 @@ func (t *tmux) targetToKill(name string, want targetKind) (target, error) {
 	if at := slices.IndexFunc(g.panes, func(p pane) bool { return p.Self }); at >= 0 {
 		return g, fmt.Errorf("pane %s is the one that this client runs in, so %s %s cannot be killed", g.panes[at].ID, g.kind, g.id())
 	}
-	return g, nil
+	return g, t.checkChange(g)
 }
 
 // withPaneID calls read with the ID of a pane. A pane ID that no scope can hide
 // needs no resolving, unless it proves to be wrong.
 func (t *tmux) withPaneID(name string, read func(id string) error) error {
 	if idKind(name) == paneKind && t.scope == nil && (name[1] != '0' || name == "%0") {
-		if err := read(name); !errors.As(err, new(notFound)) && !errors.Is(err, errNoServer) {
+		if err := read(name); !isGone(err) {
 			return err
 		}
 	}
@@ -328,16 +327,4 @@ func (t *tmux) resolveOrAll(name *string) (target, error) {
 	}
 	panes, err := t.allPanes()
 	return target{panes: panes}, err
-}
-
-// only returns the record with that ID from a list command.
-func only[T any, P fielded[T]](t *tmux, id string, command ...string) (found T, err error) {
-	all, err := list[T, P](t, append(command, "-f", idFilter(id))...)
-	if err == nil && len(all) == 0 {
-		err = notFound(id + " has gone")
-	}
-	if err != nil {
-		return found, err
-	}
-	return all[0], nil
 }

@@ -1,11 +1,12 @@
 package main
 
+// This file has the tools that list, make, arrange and kill sessions, windows and
+// panes. Each checks its arguments, resolves its target, asks the tmux layer, and
+// replies with the record of what it touched.
+
 import (
-	"cmp"
 	"fmt"
-	"math/bits"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -18,7 +19,7 @@ func listSessions(c *call, a listSessionsArgs) (reply, error) {
 	if err != nil || !a.Detail {
 		return recordOf(sessions), err
 	}
-	windows, err := list[window](c.tmux, "list-windows", "-a")
+	windows, err := c.tmux.allWindows()
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +42,7 @@ func listSessions(c *call, a listSessionsArgs) (reply, error) {
 }
 
 type findSessionArgs struct {
-	Name string `json:"name" arg:"required"`
+	Name string `json:"name" arg:"required" help:"Its whole name"`
 }
 
 func findSession(c *call, a findSessionArgs) (reply, error) {
@@ -84,7 +85,7 @@ func listWindows(c *call, a sessionArg) (reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	windows, err := list[window](c.tmux, "list-windows", "-t", p.sessionID)
+	windows, err := c.tmux.windowsBeside(p)
 	return recordOf(windows), err
 }
 
@@ -103,17 +104,17 @@ func listPanes(c *call, a listPanesArgs) (reply, error) {
 
 // describe returns the record, after words, of what an ID names.
 func (a *app) describe(words, id string) (reply, error) {
-	switch idKind(id) {
-	case sessionKind:
-		s, err := only[session](a.tmux, id, "list-sessions")
-		return record[session]{words, s}, err
-	case windowKind:
-		w, err := only[window](a.tmux, id, "list-windows", "-a")
-		return record[window]{words, w}, err
-	}
 	found, err := a.tmux.resolve(id)
 	if err != nil {
 		return nil, err
+	}
+	switch found.kind {
+	case sessionKind:
+		s, err := a.tmux.session(id)
+		return record[session]{words, s}, err
+	case windowKind:
+		w, err := a.tmux.window(found.pane())
+		return record[window]{words, w}, err
 	}
 	a.tmux.addPrograms(found.panes)
 	return record[pane]{words, found.pane()}, nil
@@ -122,41 +123,18 @@ func (a *app) describe(words, id string) (reply, error) {
 // startArgs say what a new pane runs.
 type startArgs struct {
 	Directory string `json:"directory" help:"Where it starts"`
-	Command   string `json:"command" help:"Run this, not a shell"`
+	Command   string `json:"command" help:"Run this, not a shell. No rc file is read. The pane stays when it ends"`
 }
 
-// start is spawn for a tool's arguments.
-func (a *app) start(create cmd, args startArgs) (pane, error) {
-	dir, err := directory(args.Directory)
+// check returns the directory to start in, and the program, which is nil for a shell.
+func (a startArgs) check() (dir string, argv []string, err error) {
+	dir, err = directory(a.Directory)
 	if err != nil {
-		return pane{}, err
+		return "", nil, err
 	}
-	if args.Command == "" {
-		return a.tmux.spawn(create, dir)
-	}
-	if len(args.Command) > 100_000 { // it becomes one argument of the shell, which Linux limits to 128 KiB
-		return pane{}, usagef("command is over the limit of 100,000 bytes for a new pane; use execute-command")
-	}
-	return a.tmux.spawn(create, dir, "/bin/sh", "-c", withoutComments(holdScript), args.Command)
+	argv, err = commandArgv(a.Command)
+	return dir, argv, err
 }
-
-// holdScript runs a new pane's command, $0, as tmux would. tmux stops reading a
-// pane once its process has ended, and so can lose a command's last words.
-const holdScript = `
-	# As a job, the command is what tmux reports the pane to be running. In a script,
-	# bash 3, which is macOS's sh, would wait for ever on one that had stopped.
-	case $BASH_VERSION in 3.*) ;; *) set -m;; esac
-	trap : INT QUIT
-	"$SHELL" -c "$0"
-	code=$?
-	while [ $code -gt 128 ] && jobs %% >/dev/null 2>&1; do
-		fg >/dev/null 2>&1 # after Ctrl-Z
-		code=$?
-	done
-	# tmux answers this question once it has read all that came before.
-	{ stty -icanon -echo min 0 time 20 && printf '\033[5n' && dd count=1 of=/dev/null; } 2>/dev/null
-	exit $code
-`
 
 // checkSessionName also keeps a session from being made, or renamed, out of sight.
 func (a *app) checkSessionName(id, name string) error {
@@ -167,7 +145,7 @@ func (a *app) checkSessionName(id, name string) error {
 }
 
 type createSessionArgs struct {
-	Name string `json:"name" arg:"required"`
+	Name string `json:"name" arg:"required" help:"One that no session has"`
 	startArgs
 }
 
@@ -175,34 +153,44 @@ func createSession(c *call, a createSessionArgs) (reply, error) {
 	if err := c.checkSessionName("", a.Name); err != nil {
 		return nil, err
 	}
-	p, err := c.start(cmd{"new-session", "-s", literal(a.Name)}, a.startArgs)
+	dir, argv, err := a.check()
 	if err != nil {
-		if strings.Contains(err.Error(), "duplicate session") {
-			err = fmt.Errorf("the session %s already exists; use it, or choose another name", quoted(a.Name))
-		}
 		return nil, err
 	}
-	s, err := only[session](c.tmux, p.sessionID, "list-sessions")
+	p, err := c.tmux.newSession(a.Name, nil, dir, argv...)
+	if err == errDuplicateSession {
+		return nil, fmt.Errorf("the session %s already exists; use it, or choose another name", quoted(a.Name))
+	} else if err != nil {
+		return nil, err
+	}
+	s, err := c.tmux.session(p.sessionID)
 	s.PaneID = p.ID
 	return record[session]{"Session created: ", s}, err
 }
 
 type createWindowArgs struct {
 	sessionArg
-	Name string `json:"name" arg:"required"`
+	Name string `json:"name" arg:"required" help:"Shown in the status line"`
 	startArgs
 }
 
 func createWindow(c *call, a createWindowArgs) (reply, error) {
 	in, err := c.tmux.pane(a.SessionID)
-	if err := cmp.Or(err, checkTmuxName(a.Name)); err != nil {
-		return nil, err
-	}
-	p, err := c.start(cmd{"new-window", "-t", in.sessionID + ":", "-n", literal(a.Name)}, a.startArgs)
 	if err != nil {
 		return nil, err
 	}
-	w, err := only[window](c.tmux, p.WindowID, "list-windows", "-t", p.sessionID)
+	if err := checkTmuxName(a.Name); err != nil {
+		return nil, err
+	}
+	dir, argv, err := a.check()
+	if err != nil {
+		return nil, err
+	}
+	p, err := c.tmux.newWindow(in, a.Name, dir, argv...)
+	if err != nil {
+		return nil, err
+	}
+	w, err := c.tmux.window(p)
 	w.PaneID = p.ID
 	return record[window]{"Window created: ", w}, err
 }
@@ -211,12 +199,7 @@ type directionArg struct {
 	Direction string `json:"direction" enum:"horizontal,vertical" help:"horizontal is side by side. Default vertical"`
 }
 
-func (d directionArg) flag() string {
-	if d.Direction == "horizontal" {
-		return "-h"
-	}
-	return "-v"
-}
+func (d directionArg) sideBySide() bool { return d.Direction == "horizontal" }
 
 type splitArgs struct {
 	paneArg
@@ -230,15 +213,14 @@ func splitPane(c *call, a splitArgs) (reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	split := cmd{"split-window", "-t", old.ID, a.flag()}
-	if a.Size != 0 {
-		split = append(split, "-l", fmt.Sprint(a.Size, "%"))
-	}
 	if _, err := directory(old.Directory); err == nil && a.Directory == "" {
 		a.Directory = old.Directory
 	}
-	p, err := c.start(split, a.startArgs)
-	c.tmux.keepZoom(old)
+	dir, argv, err := a.check()
+	if err != nil {
+		return nil, err
+	}
+	p, err := c.tmux.split(old, a.sideBySide(), a.Size, dir, argv...)
 	if err != nil {
 		return nil, err
 	}
@@ -254,16 +236,11 @@ func (c *call) kill(name string, k targetKind) (reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := c.tmux.run(cmd{"kill-" + k.String(), "-t", t.id()}); err != nil {
+	if err := c.tmux.kill(t); err != nil {
 		return nil, err
-	}
-	if k == paneKind && !t.pane().Active {
-		c.tmux.keepZoom(t.pane())
 	}
 	return message{Message: strings.ToUpper(k.String()[:1]) + k.String()[1:] + " " + t.id() + " has been killed"}, nil
 }
-
-var layoutNames = []string{"even-horizontal", "even-vertical", "main-horizontal", "main-vertical", "tiled"}
 
 type layoutArgs struct {
 	windowArg
@@ -275,41 +252,11 @@ func selectLayout(c *call, a layoutArgs) (reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := layoutNames
-	if c.tmux.version.Load() >= 305 {
-		names = slices.Concat(names, []string{"main-horizontal-mirrored", "main-vertical-mirrored"})
-	}
-	if !slices.Contains(names, a.Layout) && !isLayoutString(a.Layout) {
-		return nil, usagef("unknown layout %s; use %s, or a string as #{window_layout} gives it", quoted(a.Layout), strings.Join(names, ", "))
-	}
-	_, err = c.tmux.run(cmd{"select-layout", "-t", p.WindowID, a.Layout})
-	c.tmux.keepZoom(p)
-	if err != nil {
+	if err := c.tmux.selectLayout(p, a.Layout); err != nil {
 		return nil, err
 	}
 	return listPanes(c, listPanesArgs{&p.WindowID})
 }
-
-// isLayoutString checks the checksum and the grammar, as a malformed layout can crash tmux.
-func isLayoutString(layout string) bool {
-	given, cells, _ := strings.Cut(layout, ",")
-	var sum uint16
-	for _, c := range []byte(cells) {
-		sum = bits.RotateLeft16(sum, -1) + uint16(c)
-	}
-	if given != fmt.Sprintf("%04x", sum) || len(cells) > 8192 || strings.Contains(cells, "c") {
-		return false
-	}
-	for shorter := layoutCell().ReplaceAllString(cells, "c$1"); shorter != cells; shorter = layoutSplit().ReplaceAllString(cells, "c") {
-		cells = shorter
-	}
-	return cells == "c"
-}
-
-var (
-	layoutCell  = lazyRegexp(`\d+x\d+,\d+,\d+(?:(?:,\d+)?([]},]|$)|\b)`)
-	layoutSplit = lazyRegexp(`c\{c(,c)+\}|c\[c(,c)+\]`)
-)
 
 type resizeArgs struct {
 	paneArg
@@ -319,30 +266,23 @@ type resizeArgs struct {
 }
 
 func resizePane(c *call, a resizeArgs) (reply, error) {
-	if a.Width == 0 && a.Height == 0 && a.Zoom == nil {
+	sized := a.Width != 0 || a.Height != 0
+	if !sized && a.Zoom == nil {
 		return nil, usagef("resize-pane needs width, height or zoom")
 	}
 	p, err := c.tmux.pane(a.PaneID)
 	if err != nil {
 		return nil, err
 	}
-	var cmds []cmd
-	if a.Width != 0 {
-		cmds = append(cmds, cmd{"resize-pane", "-t", p.ID, "-x", strconv.Itoa(a.Width)})
+	if sized {
+		if err := c.tmux.resize(p, a.Width, a.Height); err != nil {
+			return nil, err
+		}
 	}
-	if a.Height != 0 {
-		cmds = append(cmds, cmd{"resize-pane", "-t", p.ID, "-y", strconv.Itoa(a.Height)})
-	}
-	switch {
-	case a.Zoom != nil && *a.Zoom && !p.Active:
-		cmds = append(cmds, setZoom(p.ID, false), setZoom(p.ID, true)) // another pane may be the zoomed one
-	case a.Zoom != nil:
-		cmds = append(cmds, setZoom(p.ID, *a.Zoom))
-	case p.inZoomedWindow():
-		cmds = append(cmds, setZoom(p.WindowID, true))
-	}
-	if _, err := c.tmux.run(cmds...); err != nil {
-		return nil, err
+	if a.Zoom != nil {
+		if err := c.tmux.zoom(p, *a.Zoom); err != nil {
+			return nil, err
+		}
 	}
 	return c.describe("", p.ID)
 }
@@ -355,39 +295,28 @@ type moveArgs struct {
 }
 
 func movePane(c *call, a moveArgs) (reply, error) {
-	p, err := c.tmux.pane(a.PaneID)
-	var to pane
-	if err == nil && a.To != nil {
-		to, err = c.tmux.pane(*a.To)
-	}
-	var move cmd
-	switch {
-	case err != nil:
-		return nil, err
-	case a.To == nil && a.Swap:
+	if a.To == nil && a.Swap {
 		return nil, usagef("swap needs to, the pane to trade places with")
-	case a.To == nil:
-		apart := cmd{"break-pane", "-d", "-s", p.ID, "-t", p.sessionID + ":"}
-		if c.tmux.version.Load() == 307 { // its first releases crash with no name
-			apart = append(apart, "-n", literal(cmp.Or(p.Command, "pane")))
+	}
+	p, err := c.tmux.pane(a.PaneID)
+	if err != nil {
+		return nil, err
+	}
+	var to pane
+	if a.To != nil {
+		if to, err = c.tmux.pane(*a.To); err != nil {
+			return nil, err
 		}
-		move = cmd{"if-shell", "-F", "-t", p.ID, "#{!=:#{window_panes},1}", encode(apart)}
+	}
+	switch {
+	case a.To == nil:
+		err = c.tmux.breakOut(p)
 	case to.ID == p.ID:
-		return nil, usagef("paneId and to are both pane %s; name two panes", p.ID)
-	case a.Swap && to.Active: // within a window, only the source keeps the focus
-		move = cmd{"swap-pane", "-d", "-s", to.ID, "-t", p.ID}
+		err = usagef("paneId and to are both pane %s; name two panes", p.ID)
 	case a.Swap:
-		move = cmd{"swap-pane", "-d", "-s", p.ID, "-t", to.ID}
+		err = c.tmux.swap(p, to)
 	default:
-		move = cmd{"join-pane", "-d", a.flag(), "-s", p.ID, "-t", to.ID}
-	}
-	cmds := []cmd{move}
-	if p.Active && p.WindowID == to.WindowID {
-		cmds = append(cmds, cmd{"select-pane", "-t", p.ID}) // it has not left the window, so it keeps the focus
-	}
-	_, err = c.tmux.run(cmds...)
-	if c.tmux.keepZoom(to); !p.Active || err != nil {
-		c.tmux.keepZoom(p)
+		err = c.tmux.join(p, to, a.sideBySide())
 	}
 	if err != nil {
 		return nil, err
@@ -401,24 +330,23 @@ type targetArg struct {
 
 type renameArgs struct {
 	targetArg
-	Name string `json:"name" arg:"required"`
+	Name string `json:"name" arg:"required" help:"The new name or title"`
 }
 
 func rename(c *call, a renameArgs) (reply, error) {
 	t, err := c.tmux.resolve(a.Target)
-	if err := cmp.Or(err, checkTmuxName(a.Name)); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	change := cmd{"rename-" + t.kind.String(), "-t", t.id(), "--", literal(a.Name)}
-	switch t.kind {
-	case paneKind:
-		change = cmd{"select-pane", "-t", t.id(), "-T", literal(a.Name)}
-	case sessionKind:
-		if err := c.checkSessionName(t.id(), a.Name); err != nil {
-			return nil, err
-		}
+	if t.kind == sessionKind {
+		err = c.checkSessionName(t.id(), a.Name)
+	} else {
+		err = checkTmuxName(a.Name)
 	}
-	if _, err := c.tmux.run(change); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := c.tmux.rename(t, a.Name); err != nil {
 		return nil, err
 	}
 	return c.describe("", t.id())

@@ -208,7 +208,7 @@ func (c *call) newWait(p pane, from string) (*wait, error) {
 		at = &parsed
 	}
 	f, err := c.tmux.follow(p, at)
-	return &wait{follower: f, clock: newWatcher(p.tty), screenOnly: at == nil}, err
+	return &wait{follower: f, clock: c.tmux.watch(p), screenOnly: at == nil}, err
 }
 
 // waitAt is newWait for a target.

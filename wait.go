@@ -1,5 +1,8 @@
 package main
 
+// This file has the ways to wait: for a time or a signal, for a pane or a file to
+// change (watcher), and for one's turn (queues). It knows nothing of tmux.
+
 import (
 	"context"
 	"os"
@@ -59,11 +62,18 @@ type watcher struct {
 
 	active time.Time // when output was last noticed
 	burst  int       // how many times running it came soon after the last
-	step   int
+	step   int       // how many looks there have been since
+
+	// delegate, if set, takes over once the looks have become rare. It returns a channel
+	// that is signalled within period of any change, until leave is called.
+	delegate func(period time.Duration) (changes <-chan struct{}, leave func())
+	changes  <-chan struct{}
+	leave    func()
 }
 
 // An event can come before tmux has read the output, and writes to /dev/tty bring
 // none, so some looks follow each event. With no events, the looks are closer.
+// These are the milliseconds between them, and the last repeats.
 var (
 	afterEvent = []time.Duration{1, 8, 64, 250, 500, 500, 1000}
 	whilePoll  = []time.Duration{0, 0, 0, 1, 1, 2, 4, 8, 16, 32, 64, 125, 125, 250}
@@ -71,15 +81,19 @@ var (
 
 const (
 	floodPause = 20 * time.Millisecond  // between looks at a pane that does not stop
+	floodBurst = 8                      // how many events in quick succession make a flood
 	settleTime = 100 * time.Millisecond // for which a prompt must stand to end a response
 )
 
 // newWatcher watches a pane's terminal or a file, or with no path just polls.
 func newWatcher(path string) *watcher {
-	return &watcher{path: path, active: time.Now(), stop: func() {}}
+	return &watcher{path: path, active: time.Now(), stop: func() {}, leave: func() {}}
 }
 
-func (w *watcher) close() { w.stop() }
+func (w *watcher) close() {
+	w.stop()
+	w.leave()
+}
 
 // noteChange notes that the pane has just changed.
 func (w *watcher) noteChange() {
@@ -98,27 +112,43 @@ func (w *watcher) pause(ctx context.Context, limit time.Duration) error {
 		w.armed = true
 		w.writes, w.stop = watchWrites(w.path)
 	}
-	steps := whilePoll
-	if w.writes != nil {
-		steps = afterEvent
-	}
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(min(limit, steps[min(w.step, len(steps)-1)]*time.Millisecond)):
+	case <-time.After(min(limit, w.nextLook())):
 		w.step++
+		return nil
+	case <-w.changes:
 		return nil
 	case <-w.writes:
 	}
 	since := w.quiet()
-	if w.burst++; since > floodPause {
+	w.burst++
+	if since > floodPause {
 		w.burst = 0
 	}
-	if w.burst > 8 {
+	if w.burst > floodBurst {
 		sleep(ctx, min(limit, floodPause-since))
 	}
 	w.active, w.step = time.Now(), 0
 	return ctx.Err()
+}
+
+// nextLook returns how long to wait if nothing signals a change.
+func (w *watcher) nextLook() time.Duration {
+	steps := whilePoll
+	if w.writes != nil {
+		steps = afterEvent
+	}
+	pause := steps[min(w.step, len(steps)-1)] * time.Millisecond
+	if w.delegate == nil || w.step < len(steps)-1 {
+		return pause
+	}
+	if w.changes == nil {
+		w.changes, w.leave = w.delegate(pause)
+		return pause // once more, for what changed before the delegate began
+	}
+	return forever
 }
 
 // poll calls done after each pause, until it says so or limit has passed.
