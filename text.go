@@ -1,16 +1,13 @@
 package main
 
+// This file has what every layer does to text: cutting and quoting it for messages,
+// laying out replies, and measuring it in a terminal's cells.
+
 import (
-	"bytes"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"regexp"
-	"regexp/syntax"
-	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
 )
@@ -113,96 +110,6 @@ func withoutComments(code string) string {
 
 // fill replaces placeholders, given in pairs with their values, in one pass.
 func fill(code string, pairs ...string) string { return strings.NewReplacer(pairs...).Replace(code) }
-
-// lazyRegexp compiles on first use, to keep start-up short.
-func lazyRegexp(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
-// compile reads the pattern in the argument called name. An empty one is nil.
-func compile(name, pattern string) (*regexp.Regexp, error) {
-	if pattern == "" {
-		return nil, nil
-	}
-	if len(pattern) > 10_000 {
-		return nil, usagef("%s is over the limit of 10,000 bytes for a pattern", name)
-	}
-	re, err := regexp.Compile(pattern)
-	if bad := new(syntax.Error); errors.As(err, &bad) {
-		return nil, usagef(`%s is not a Go regular expression: %s in %s. Put \ before any of \.+*?()|[]{}^$ that is meant as text; there is no lookaround`,
-			name, bad.Code, quoted(bad.Expr))
-	}
-	return re, err
-}
-
-// matcher returns re.MatchString, made quick for many lines. Go's engine is slow
-// on patterns like (?i)error|panic, so lines that lack their words never reach it.
-func matcher(re *regexp.Regexp) func(string) bool {
-	tree, _ := syntax.Parse(re.String(), syntax.Perl)
-	words := neededWords(tree)
-	if words == nil {
-		return re.MatchString
-	}
-	var lower []byte
-	return func(text string) bool {
-		lower = append(lower[:0], text...)
-		for i, c := range lower {
-			if c >= utf8.RuneSelf { // case is more than ASCII here
-				return re.MatchString(text)
-			} else if 'A' <= c && c <= 'Z' {
-				lower[i] = c + 'a' - 'A'
-			}
-		}
-		return slices.ContainsFunc(words, func(w []byte) bool { return bytes.Contains(lower, w) }) && re.MatchString(text)
-	}
-}
-
-// neededWords returns lower-case texts of which every match holds one, or nil.
-func neededWords(re *syntax.Regexp) (words [][]byte) {
-	shortest := func(words [][]byte) int {
-		if words == nil {
-			return 0
-		}
-		return len(slices.MinFunc(words, func(a, b []byte) int { return len(a) - len(b) }))
-	}
-	switch re.Op {
-	case syntax.OpLiteral:
-		return [][]byte{[]byte(strings.ToLower(string(re.Rune)))}
-	case syntax.OpCapture, syntax.OpPlus:
-		return neededWords(re.Sub[0])
-	case syntax.OpConcat:
-		for _, part := range re.Sub {
-			if its := neededWords(part); shortest(its) > shortest(words) {
-				words = its
-			}
-		}
-	case syntax.OpAlternate:
-		for _, choice := range re.Sub {
-			its := neededWords(choice)
-			if its == nil {
-				return nil
-			}
-			words = append(words, its...)
-		}
-	}
-	return words
-}
-
-// around shortens a long line to the part around its first match.
-func around(text string, re *regexp.Regexp) string {
-	const size = 1000
-	if len(text) <= size {
-		return text
-	}
-	var before string
-	if m := re.FindStringIndex(text); m != nil && m[0] > size/2 {
-		before, text = "…"+tail(text[:m[0]], size/2), text[m[0]:]
-	}
-	if kept := head(text, size-len(before)); kept != text {
-		text = kept + "…"
-	}
-	return before + text
-}
 
 // textWidth returns how many cells of a terminal text takes.
 func textWidth(text string) (cells int) {

@@ -187,7 +187,7 @@ func (t *tmux) exchange(c *client, cmds []cmd, deadline time.Time) ([]string, er
 	version, rest, _ := strings.Cut(strings.TrimSpace(last), " ")
 	session, pid, _ := strings.Cut(rest, " ")
 	if version != "" {
-		t.version.Store(versionNumber(version))
+		t.version.Store(tmuxVersion(version))
 		if err := checkVersion(version); err != nil {
 			return nil, err
 		}
@@ -218,8 +218,8 @@ func tmuxError(stderr string) error {
 	return errors.New("tmux: " + clipTo(stderr, 300))
 }
 
-// versionNumber turns "3.2a" into 302, and "next-3.8" into 308.
-func versionNumber(version string) int32 {
+// tmuxVersion turns "3.2a" into 302, and "next-3.8" into 308.
+func tmuxVersion(version string) int32 {
 	major, rest, _ := strings.Cut(strings.TrimPrefix(version, "next-"), ".")
 	minor := rest[:len(rest)-len(strings.TrimLeft(rest, "0123456789"))]
 	high, err := strconv.Atoi(major)
@@ -231,7 +231,7 @@ func versionNumber(version string) int32 {
 }
 
 func checkVersion(version string) error {
-	if versionNumber(version) < oldestTmux {
+	if tmuxVersion(version) < oldestTmux {
 		return fmt.Errorf("tmux %s is too old: tmux-mcp needs tmux 3.2a or later", version)
 	}
 	return nil

@@ -1,5 +1,9 @@
 package main
 
+// This file sends bytes to a pane, and knows which bytes each named key sends. It
+// pastes them from a buffer, and never uses send-keys, which copy mode would swallow
+// and synchronize-panes would repeat in other panes.
+
 import (
 	"cmp"
 	"fmt"
@@ -11,8 +15,7 @@ import (
 	"unicode/utf8"
 )
 
-// paste writes data to the terminal of p. Unlike send-keys, it gets past copy
-// mode and reaches no other pane under synchronize-panes.
+// paste writes data to the terminal of p.
 func (t *tmux) paste(p pane, data string) error {
 	if data == "" {
 		return nil
@@ -26,6 +29,7 @@ func (t *tmux) paste(p pane, data string) error {
 type pasteTerms struct {
 	condition     string // a format that must be true of the pane, if any
 	before, after []cmd  // run only if the paste is
+	bracketed     bool   // it is marked as a paste, if the program has asked for that
 }
 
 // pasteIf is paste on terms, for data that is not empty. It reports whether the condition held.
@@ -47,6 +51,9 @@ func (t *tmux) pasteIf(p pane, data string, terms pasteTerms) (sent bool, err er
 	paste := cmd{"paste-buffer", "-d", "-r", "-b", buffer, "-t", p.ID}
 	if t.version.Load() >= 307 {
 		paste = append(paste, "-S") // or control characters would be escaped
+	}
+	if terms.bracketed {
+		paste = append(paste, "-p")
 	}
 	// Pasting into a dead pane crashes tmux before 3.4, so tmux itself must check.
 	closed := "#{||:#{pane_input_off}," + p.goneFormat() + "}"
@@ -96,54 +103,86 @@ const (
 	controlKey
 )
 
+// keyModes are the choices of a pane's program that change what keys send.
+type keyModes struct {
+	appCursor bool   // cursor keys are in application mode
+	extended  string // "xterm" or "csi-u" if it takes extended keys, which tmux tells from 3.5
+}
+
+// A key is what a name says: the bytes of the plain key, and the modifiers held with it.
+type key struct {
+	plain string
+	mods  int
+}
+
 // isKeyName reports whether text names a key in the usual letter case, so that a
 // word such as "end" stays text.
 func isKeyName(text string) bool {
-	_, ok := encodeKey(text, false, func(a, b string) bool { return a == b })
+	_, ok := parseKeyName(text, func(a, b string) bool { return a == b })
 	return ok && !strings.HasPrefix(text, "^")
 }
 
-// keyBytes returns what a key sends. appCursor is the pane's cursor key mode.
-func keyBytes(name string, appCursor bool) (string, error) {
-	if sent, ok := encodeKey(name, appCursor, strings.EqualFold); ok {
-		return sent, nil
+// keyNamed reads a key's name, in any letter case.
+func keyNamed(name string) (key, error) {
+	k, ok := parseKeyName(name, strings.EqualFold)
+	if !ok {
+		return k, usagef("unknown key %s, so nothing was sent. Keys are %s (as in C-c); other text goes in text", quoted(name), keyNames)
 	}
-	return "", usagef("unknown key %s, so nothing was sent. Keys are %s (as in C-c); other text goes in text", quoted(name), keyNames)
+	return k, nil
 }
 
-func encodeKey(name string, appCursor bool, same func(a, b string) bool) (sent string, ok bool) {
-	mods := 0
+func parseKeyName(name string, same func(a, b string) bool) (k key, ok bool) {
 	if len(name) == 2 && name[0] == '^' {
 		name = "C-" + name[1:]
 	}
 	for len(name) > 2 && name[1] == '-' {
 		switch {
 		case same(name[:1], "S"):
-			mods |= shiftKey
+			k.mods |= shiftKey
 		case same(name[:1], "M"):
-			mods |= metaKey
+			k.mods |= metaKey
 		case same(name[:1], "C"):
-			mods |= controlKey
+			k.mods |= controlKey
 		default:
-			return "", false
+			return k, false
 		}
 		name = name[2:]
 	}
 	if r, size := utf8.DecodeRuneInString(name); size == len(name) && r != utf8.RuneError {
-		sent = name
+		k.plain = name
 	}
-	for _, key := range namedKeys {
-		if same(key[0], name) {
-			sent = key[1]
+	for _, named := range namedKeys {
+		if same(named[0], name) {
+			k.plain = named[1]
 		}
 	}
-	if sent == "\t" && mods&shiftKey != 0 {
-		sent, mods = "\x1b[Z", mods&^shiftKey
+	return k, k.plain != ""
+}
+
+// keyBytes returns what a key sends. It is an error if the program would get another key.
+func keyBytes(name string, modes keyModes) (string, error) {
+	k, err := keyNamed(name)
+	if err != nil {
+		return "", err
 	}
-	if len(sent) > 2 && sent[0] == '\x1b' {
-		return modifySequence(sent, mods, appCursor), true
+	if k.plain == "\t" && k.mods&shiftKey != 0 {
+		k = key{"\x1b[Z", k.mods &^ shiftKey}
 	}
-	return modifyCharacter(sent, mods)
+	if len(k.plain) > 2 && k.plain[0] == '\x1b' {
+		return modifySequence(k.plain, k.mods, modes.appCursor), nil
+	}
+	if sent, ok := modifyCharacter(k.plain, k.mods); ok {
+		return sent, nil
+	}
+	code, _ := utf8.DecodeRuneInString(k.plain)
+	switch modes.extended {
+	case "xterm":
+		return fmt.Sprintf("\x1b[27;%d;%d~", k.mods+1, code), nil
+	case "csi-u":
+		return fmt.Sprintf("\x1b[%d;%du", code, k.mods+1), nil
+	}
+	return "", fmt.Errorf("%s would arrive as another key, so nothing was sent: it needs a program that takes extended keys, "+
+		"and tmux 3.5 or later with extended-keys on. For a new line in a prompt, try M-Enter or C-j", quoted(name))
 }
 
 func modifySequence(sent string, mods int, appCursor bool) string {
@@ -164,11 +203,14 @@ func modifySequence(sent string, mods int, appCursor bool) string {
 	return fmt.Sprintf("\x1b[%s;%d%c", number, mods+1, final)
 }
 
+// modifyCharacter returns what a plain terminal sends for a character with modifiers,
+// and whether that tells it from the same key without them.
 func modifyCharacter(sent string, mods int) (string, bool) {
-	if sent == "" {
-		return "", false
-	}
+	r, _ := utf8.DecodeRuneInString(sent)
 	if mods&shiftKey != 0 {
+		if !unicode.IsLetter(r) || mods&controlKey != 0 {
+			return "", false
+		}
 		sent = strings.ToUpper(sent)
 	}
 	if mods&controlKey != 0 {
@@ -181,7 +223,7 @@ func modifyCharacter(sent string, mods int) (string, bool) {
 			sent = "\x1f"
 		case c == '\x7f':
 			sent = "\b"
-		case c > ' ':
+		default:
 			return "", false
 		}
 	}

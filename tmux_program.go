@@ -22,6 +22,11 @@ type foreground struct {
 	argv []string
 }
 
+func foregroundOf(p pane) foreground {
+	root, _ := processInfo(p.pid)
+	return foreground{root.foreground, processArgs(root.foreground)}
+}
+
 // addPrograms fills in the fields of panes that come from their processes.
 func (t *tmux) addPrograms(panes []pane) {
 	for i := range panes {
@@ -29,8 +34,7 @@ func (t *tmux) addPrograms(panes []pane) {
 		if p.Dead {
 			continue
 		}
-		root, _ := processInfo(p.pid)
-		job := foreground{root.foreground, processArgs(root.foreground)}
+		job := foregroundOf(*p)
 		if args := programWords(job.argv); args != p.Command {
 			p.Args = args
 		}

@@ -121,6 +121,15 @@ func only[T any, P fielded[T]](t *tmux, id string, command ...string) (found T, 
 	return all[0], nil
 }
 
+// display returns a record of the pane with that ID.
+func display[T any, P fielded[T]](t *tmux, paneID string) (found T, err error) {
+	out, err := t.expand(paneID, t.format(P(&found).fields()))
+	if records := scan[T, P](t, out); len(records) > 0 {
+		found = records[0]
+	}
+	return found, err
+}
+
 // session returns the record of a session's ID.
 func (t *tmux) session(id string) (session, error) { return only[session](t, id, "list-sessions") }
 

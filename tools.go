@@ -266,18 +266,6 @@ type message struct {
 
 func (m message) text() string { return m.Message }
 
-// An excerpt is a reply of terminal text alone.
-type excerpt struct {
-	Output string `json:"output"`
-}
-
-func (e excerpt) text() string {
-	if e.Output == "" {
-		return "No content captured"
-	}
-	return e.Output
-}
-
 // number formats a header's value that may be absent.
 func number(n *int) string {
 	if n == nil {

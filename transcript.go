@@ -1,7 +1,11 @@
 package main
 
+// This file turns the bytes that a command writes to its terminal into text. It is a
+// small terminal emulator whose screen has no top, so that nothing scrolls away. It is pure.
+
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +15,7 @@ import (
 const (
 	maxOutput   = 16 << 20 // kept of one command: half from the start, half from the end
 	maxEditable = 64 << 10 // how far back in a line a redraw can reach
+	maxAside    = 4096     // text drawn elsewhere that is longer than this is no status line
 )
 
 // A transcript turns a terminal's bytes into the text that a person would finally
@@ -30,11 +35,14 @@ type transcript struct {
 	erased    bool // and the rest of the row was erased after it
 	raised    bool // the caret has moved up since the lines were opened
 	saved     *place
-	elsewhere bool // the caret left a saved place to draw a status line
-	top       int  // the line at the top of the screen, from 1, once a clear has shown it
-	alternate bool // the alternate screen is on
-	editorAt  int  // how long the text was when a line editor last turned on bracketed paste
-	redraws   bool // earlier lines have been changed, so may be again
+	elsewhere bool   // the caret left a saved place to draw a status line
+	aside     []byte // what it has drawn there
+	lostAside []byte // the last status line that was left out
+	jumped    place  // the last jump to a row of the screen, while top is unknown: the line that it led to, and the row
+	top       int    // the line at the top of the screen, from 1, once a clear has shown it
+	alternate bool   // the alternate screen is on
+	editorAt  int    // how long the text was when a line editor last turned on bracketed paste
+	redraws   bool   // earlier lines have been changed, so may be again
 
 	sequence []byte // an escape sequence or a character that is not yet whole
 	inString bool   // within OSC, DCS or the like
@@ -42,6 +50,7 @@ type transcript struct {
 	lines   int  // finished in text, counting those dropped
 	taken   int  // how much of text takeSettled has returned
 	retaken bool // some of that has been redrawn since
+	limit   int  // of the text, if shrink has made it less than maxOutput
 	drop    struct{ at, bytes, lines int }
 }
 
@@ -51,14 +60,7 @@ func (t *transcript) write(data []byte) {
 	if t.sequence != nil {
 		data, t.sequence = append(t.sequence, data...), nil
 	}
-	t.dropMiddle(maxOutput + maxOutput/8)
-	if need := len(t.text) + len(data); need > cap(t.text) { // fewer copies, and so less garbage, than append would make
-		room := 2 * need
-		if room > maxOutput/2 {
-			room = max(need, maxOutput+maxOutput/8+2*maxEditable)
-		}
-		t.text = append(make([]byte, 0, room), t.text...)
-	}
+	t.makeRoom(len(data))
 	for len(data) > 0 {
 		n := 1
 		switch c := data[0]; {
@@ -69,10 +71,12 @@ func (t *transcript) write(data []byte) {
 			t.inString = false
 		case c == '\x1b':
 			n = t.escape(data)
-		case t.alternate || t.elsewhere:
-		case t.open == nil && !t.returned && (c >= ' ' && c != 0x7f || c == '\t' || c == '\n' || bytes.HasPrefix(data, []byte("\r\n"))):
+		case t.alternate:
+		case t.elsewhere:
+			n = t.putAside(c)
+		case t.open == nil && !t.returned && startsPlain(data):
 			n = t.appendPlain(data)
-		case c >= ' ' && c != 0x7f || c == '\t':
+		case isText(c):
 			if !utf8.FullRune(data) {
 				n = -1
 				break
@@ -89,6 +93,83 @@ func (t *transcript) write(data []byte) {
 		}
 		data = data[n:]
 	}
+}
+
+func isText(c byte) bool { return c >= ' ' && c != 0x7f || c == '\t' }
+
+func startsPlain(data []byte) bool {
+	return isText(data[0]) || data[0] == '\n' || bytes.HasPrefix(data, []byte("\r\n"))
+}
+
+// makeRoom prepares for n more bytes, with fewer copies than append would make.
+func (t *transcript) makeRoom(n int) {
+	limit := t.mostKept()
+	if len(t.text) > limit+limit/8 { // the slack makes cuts rare
+		t.dropMiddle()
+	}
+	need := len(t.text) + n
+	if need <= cap(t.text) {
+		return
+	}
+	room := need + max(need/4, min(need, 1<<20))
+	room = max(need, min(room, limit+limit/8+2*maxEditable))
+	t.text = append(make([]byte, 0, room), t.text...)
+}
+
+func (t *transcript) mostKept() int { return cmp.Or(t.limit, maxOutput) }
+
+// shrink keeps at most limit bytes from now on, and frees the rest.
+func (t *transcript) shrink(limit int) {
+	t.limit = min(limit, t.mostKept())
+	t.dropMiddle()
+	if cap(t.text) > len(t.text)+len(t.text)/4 {
+		t.text = bytes.Clone(t.text)
+	}
+}
+
+// putAside takes a byte that is drawn away from the saved place, and returns 1. Once
+// that proves to be more than a status line, it is output: the byte is then not taken.
+func (t *transcript) putAside(c byte) int {
+	switch {
+	case c == '\n', len(t.aside) >= maxAside && utf8.RuneStart(c):
+		t.keepAside()
+		return 0
+	case isText(c):
+		t.aside = append(t.aside, c)
+	}
+	return 1
+}
+
+// keepAside makes what was drawn elsewhere the start of a new line.
+func (t *transcript) keepAside() {
+	t.endLine()
+	t.text = append(t.text, t.aside...)
+	t.aside, t.elsewhere, t.saved = nil, false, nil
+}
+
+// restoreCaret goes back to the saved place, and leaves out any status line.
+func (t *transcript) restoreCaret() {
+	if len(bytes.TrimSpace(t.aside)) > 0 {
+		t.lostAside = t.aside
+	}
+	t.aside, t.elsewhere = nil, false
+	if t.saved != nil {
+		t.toLine(t.saved.line)
+		t.setColumn(t.saved.col)
+		t.saved = nil
+	}
+}
+
+// gap says what the text lacks, apart from a dropped middle, or is "".
+func (t *transcript) gap() string {
+	last := bytes.TrimSpace(t.aside)
+	if len(last) == 0 {
+		last = bytes.TrimSpace(t.lostAside)
+	}
+	if len(last) == 0 {
+		return ""
+	}
+	return "a status line that was drawn elsewhere on the screen is left out; it last read " + strconv.Quote(clipTo(string(last), 200))
 }
 
 // appendPlain takes the text and line ends at the start of data.
@@ -138,7 +219,8 @@ func (t *transcript) control(c byte) {
 func (t *transcript) edit() {
 	if t.open == nil {
 		t.open, t.row = []cells{t.pop()}, 0
-		if t.col, t.written = len(t.open[0]), true; t.returned {
+		t.col, t.written = len(t.open[0]), true
+		if t.returned {
 			t.toColumn(0)
 		}
 	}
@@ -182,13 +264,17 @@ func (t *transcript) put(char string, r rune) {
 	t.edit()
 	// A progress line that wrapped in a narrow pane is still one line. But a line
 	// editor wraps with a space and a CR, and means the new row.
-	if l := t.open[t.row]; again && t.col > 0 && !(len(l) == t.col+1 && l[t.col] == " ") {
-		if t.col = 0; erased {
+	l := t.open[t.row]
+	editorWrapped := len(l) == t.col+1 && l[t.col] == " "
+	if again && t.col > 0 && !editorWrapped {
+		t.col = 0
+		if erased {
 			t.open[t.row] = nil
 		}
 	}
 	t.open[t.row], t.col = t.open[t.row].put(t.col, char, r)
-	if t.written = true; t.col > 2*maxEditable && t.row == len(t.open)-1 && t.col == len(t.open[t.row]) {
+	t.written = true
+	if t.col > 2*maxEditable && t.row == len(t.open)-1 && t.col == len(t.open[t.row]) {
 		t.flush()
 	}
 }
@@ -216,7 +302,8 @@ func (t *transcript) takeSettled() []byte {
 
 func (t *transcript) take(end int) []byte {
 	text := t.text[t.taken:max(t.taken, end)]
-	if t.taken += len(text); t.eager && t.retaken && len(text) > 0 {
+	t.taken += len(text)
+	if t.eager && t.retaken && len(text) > 0 {
 		text, t.retaken = append([]byte("\r\x1b[K"), text...), false
 	}
 	return text
@@ -224,28 +311,29 @@ func (t *transcript) take(end int) []byte {
 
 // finish ends the transcript, and returns what takeSettled has not.
 func (t *transcript) finish() []byte {
+	if len(t.aside) > 0 {
+		t.keepAside()
+	}
 	t.flush()
 	rest := bytes.Clone(t.take(len(t.text)))
-	if t.dropMiddle(maxOutput); cap(t.text) > len(t.text)+len(t.text)/4 {
-		t.text = bytes.Clone(t.text)
-	}
+	t.shrink(maxOutput)
 	t.alternate = false
 	return rest
 }
 
-// dropMiddle cuts the text to maxOutput, at line ends if it can, once it is over size.
-func (t *transcript) dropMiddle(size int) {
-	if len(t.text) <= size {
+// dropMiddle cuts the text to its limit, at line ends if it can.
+func (t *transcript) dropMiddle() {
+	half := t.mostKept() / 2
+	if len(t.text) <= 2*half {
 		return
 	}
-	if t.drop.at == 0 {
-		t.drop.at = maxOutput/2 - maxEditable
-		if n := lineStart(t.text[t.drop.at:], maxEditable); n > 0 {
-			t.drop.at += n
-		}
+	reach := min(maxEditable, half/4) // how far to look for a line end
+	resume := max(len(t.text)-half, t.drop.at)
+	resume += bytes.IndexByte(t.text[resume:min(resume+reach, len(t.text))], '\n') + 1
+	if t.drop.at == 0 || t.drop.at > half {
+		t.drop.at = half - reach
+		t.drop.at += lineStart(t.text[t.drop.at:], reach)
 	}
-	resume := len(t.text) - maxOutput/2
-	resume += bytes.IndexByte(t.text[resume:resume+maxEditable], '\n') + 1
 	cut := t.text[t.drop.at:resume]
 	t.drop.bytes, t.drop.lines = t.drop.bytes+len(cut), t.drop.lines+bytes.Count(cut, []byte("\n"))
 	t.text, t.taken = slices.Delete(t.text, t.drop.at, resume), max(t.drop.at, t.taken-len(cut))
@@ -299,6 +387,9 @@ func (t *transcript) csi(params string, final byte) {
 		}
 		return
 	}
+	if t.elsewhere && (final == 'H' || final == 'f') && len(t.aside) > 0 {
+		t.aside = append(t.aside, ' ')
+	}
 	if t.alternate || t.elsewhere && final != 'u' {
 		return
 	}
@@ -329,14 +420,15 @@ func (t *transcript) csi(params string, final byte) {
 		t.eraseInScreen(arg)
 	case 'P', 'X', '@':
 		t.edit()
-		t.open[t.row] = t.open[t.row].shift(final, t.col, n)
+		t.open[t.row] = t.open[t.row].shift(final, t.col, n, t.col-t.col%t.width+t.width)
 	case 'L':
 		t.edit()
 		t.open = slices.Insert(t.open, t.row, make([]cells, min(n, max(0, 2*t.height-len(t.open))))...)
 		t.setColumn(0)
 	case 'M':
 		t.edit()
-		if t.open = slices.Delete(t.open, t.row, min(t.row+n, len(t.open))); t.row == len(t.open) {
+		t.open = slices.Delete(t.open, t.row, min(t.row+n, len(t.open)))
+		if t.row == len(t.open) {
 			t.open = append(t.open, nil)
 		}
 		t.setColumn(0)
@@ -344,11 +436,7 @@ func (t *transcript) csi(params string, final byte) {
 		t.edit()
 		t.saved = &place{t.lines + t.row, t.col}
 	case 'u':
-		if t.elsewhere = false; t.saved != nil {
-			t.toLine(t.saved.line)
-			t.setColumn(t.saved.col)
-			t.saved = nil
-		}
+		t.restoreCaret()
 	}
 	if final == 'E' || final == 'F' {
 		t.toColumn(0)
@@ -418,6 +506,9 @@ func (t *transcript) jump(row, col int) {
 	case t.top > 0:
 		t.edit()
 		t.toLine(max(t.top-1, t.lines+len(t.open)-t.height) + min(row, t.height) - 1)
+	case t.jumped != place{t.lines, row}: // most likely another row, whose text must not replace this one's
+		t.endLine()
+		t.jumped = place{t.lines, row}
 	}
 	t.edit()
 	t.setColumn(min(max(col-1, 0), t.width-1))
@@ -425,11 +516,17 @@ func (t *transcript) jump(row, col int) {
 
 // freshScreen goes on below all the text. A cleared screen is kept, as tmux keeps it in the history.
 func (t *transcript) freshScreen() {
+	t.endLine()
+	t.top = t.lines + 1
+}
+
+// endLine goes to a line of its own below all the text.
+func (t *transcript) endLine() {
 	t.flush()
 	if len(t.text) > 0 && t.text[len(t.text)-1] != '\n' {
 		t.text, t.lines = append(t.text, '\n'), t.lines+1
 	}
-	t.top, t.returned = t.lines+1, false
+	t.returned = false
 }
 
 func (t *transcript) eraseInRow(part int) {
@@ -447,10 +544,11 @@ func (t *transcript) eraseInRow(part int) {
 		to = t.col + 1
 	}
 	l.split(from)
-	if l.split(to); to >= len(l) {
+	l.split(to)
+	if to >= len(l) {
 		t.open[t.row] = l[:min(from, len(l))]
 	} else {
-		copy(l[from:to], slices.Repeat(cells{" "}, to-from))
+		copy(l[from:to], blanks(to-from))
 	}
 	t.returned, t.erased = again, true
 }
@@ -516,18 +614,39 @@ func (l cells) split(col int) {
 	}
 }
 
-// shift deletes (P), blanks (X) or inserts (@) n cells at col.
-func (l cells) shift(how byte, col, n int) cells {
+// shift deletes (P), blanks (X) or inserts (@) n cells at col. As on a terminal, only
+// the row that ends at edge moves, and what is pushed past that is lost.
+func (l cells) shift(how byte, col, n, edge int) cells {
 	if col >= len(l) {
 		return l
 	}
-	end, blanks := min(len(l), col+n), slices.Repeat(cells{" "}, n)
+	n = min(n, edge-col)
+	isLastRow := len(l) <= edge
+	if how == '@' && isLastRow {
+		l = append(l, blanks(min(n, edge-len(l)))...)
+	}
+	end := min(len(l), edge)
 	l.split(col)
-	if how == '@' {
-		return slices.Insert(l, col, blanks...)
+	l.split(end)
+	row := l[col:end]
+	n = min(n, len(row))
+	switch how {
+	case '@':
+		l.split(end - n)
+		copy(row[n:], row)
+		copy(row, blanks(n))
+	case 'X':
+		l.split(col + n)
+		copy(row, blanks(n))
+	case 'P':
+		l.split(col + n)
+		copy(row, row[n:])
+		copy(row[len(row)-n:], blanks(n))
+		if isLastRow {
+			return l[:end-n]
+		}
 	}
-	if l.split(end); how == 'P' {
-		return slices.Delete(l, col, end)
-	}
-	return slices.Replace(l, col, end, blanks[:end-col]...)
+	return l
 }
+
+func blanks(n int) cells { return slices.Repeat(cells{" "}, n) }
