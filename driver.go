@@ -45,6 +45,9 @@ type program struct {
 func programs() []program {
 	return []program{
 		claudeProgram(),
+		codexProgram(),
+		geminiProgram(),
+		opencodeProgram(),
 		replProgram(),
 	}
 }

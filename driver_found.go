@@ -98,7 +98,7 @@ func kindOfProcess(argv []string) string {
 
 func kindOfProgram(path string) string {
 	mentions := func(name string) bool { return strings.Contains(path, name) }
-	if !slices.ContainsFunc([]string{"claude", "codex", "gemini", "opencode"}, mentions) {
+	if !slices.ContainsFunc([]string{kindClaude, kindCodex, kindGemini, kindOpenCode}, mentions) {
 		return "" // most panes end here, and never pay for the pattern
 	}
 	groups := agentPrograms().FindStringSubmatch(path)
@@ -126,7 +126,7 @@ type claudeSession struct {
 
 // lookAtAgent reads what that kind of agent is judged by.
 func lookAtAgent(t *tmux, p pane, pid int, kind string) agentSighting {
-	if kind == "claude" {
+	if kind == kindClaude {
 		return agentSighting{claude: findClaudeSession(pid, launcherDepth)}
 	}
 	lines, _ := t.lastLines(p.ID, 0, false)
@@ -144,8 +144,7 @@ const launcherDepth = 2
 
 // findClaudeSession reads the status file of pid, or of a process up to depth levels below it.
 func findClaudeSession(pid, depth int) (session claudeSession) {
-	home, _ := os.UserHomeDir()
-	config := cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude"))
+	config := claudeConfigIn(processEnv(pid))
 	data, err := os.ReadFile(filepath.Join(config, "sessions", fmt.Sprint(pid, ".json")))
 	if err == nil && json.Unmarshal(data, &session) == nil || depth == 0 {
 		return session
@@ -157,6 +156,16 @@ func findClaudeSession(pid, depth int) (session claudeSession) {
 		}
 	}
 	return session
+}
+
+// claudeConfigIn returns where a Claude Code with that environment keeps its files.
+func claudeConfigIn(env []string) string {
+	values := map[string]string{}
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		values[name] = value
+	}
+	return cmp.Or(values["CLAUDE_CONFIG_DIR"], filepath.Join(values["HOME"], ".claude"))
 }
 
 // withoutBlankLines joins the lines that hold more than OpenCode's margin.
@@ -180,25 +189,27 @@ func onLastLine(pattern string) func() *regexp.Regexp {
 
 // signs are tried in order, and the first that shows gives the status.
 var signs = []sign{
-	{"codex", agentBlocked, true, lazyRegexp(`^\[ . \] Action Required`)},
-	{"codex", agentBusy, true, lazyRegexp(`^[⠁-⣿] `)},
-	{"codex", agentBlocked, false, onLastLine(`(?i)enter to (confirm|continue|submit)|enter continue`)},
-	{"codex", agentBusy, false, onLastLine(`esc to interrupt|to queue message`)},
-	{"codex", agentIdle, false, lazyRegexp(`(?m)^─+\n›[^─]*\n─+(\n.*){0,2}\z`)},
+	{kindCodex, agentBlocked, true, lazyRegexp(`^\[ . \] Action Required`)},
+	{kindCodex, agentBusy, true, lazyRegexp(`^[⠁-⣿] `)},
+	{kindCodex, agentBlocked, false, onLastLine(`(?i)enter to (confirm|continue|submit)|enter continue`)},
+	{kindCodex, agentBusy, false, onLastLine(`esc to interrupt|to queue message`)},
+	{kindCodex, agentIdle, false, lazyRegexp(`(?m)^›( .*)?(\n  .*|\n─+){1,12}\z`)},
 
-	{"gemini", agentBlocked, true, lazyRegexp(`^✋`)},
-	{"gemini", agentBusy, true, lazyRegexp(`^[✦⏲] `)},
-	{"gemini", agentBlocked, false, lazyRegexp(`│ +● +\d+\. .*(\n *│.*)*\n *╰─+╯\z`)}, // the title says Ready over these dialogs
-	{"gemini", agentIdle, true, lazyRegexp(`^◇ `)},
+	{kindGemini, agentBlocked, true, lazyRegexp(`^✋`)},
+	{kindGemini, agentBusy, true, lazyRegexp(`^[✦⏲] `)},
+	{kindGemini, agentBlocked, false, lazyRegexp(`│ +(● +\d+\. |.*Esc to cancel).*(\n *│.*)*\n *╰─+╯\z`)}, // the title says Ready over these dialogs
+	{kindGemini, agentIdle, true, lazyRegexp(`^◇ `)},
+	{kindGemini, agentBusy, false, lazyRegexp(`\(esc to cancel, .*(\n.*){1,10}\z`)}, // for settings that fix the title
+	{kindGemini, agentIdle, false, geminiEmptyBox},
 
-	{"opencode", agentBlocked, false, onLastLine(`enter (confirm|submit|toggle)|esc dismiss`)},
-	{"opencode", agentBusy, false, onLastLine(`esc (again to )?interrupt`)},
-	{"opencode", agentIdle, false, lazyRegexp(`╹▀+.*(\n.*){1,4}\z`)},
+	{kindOpenCode, agentBlocked, false, onLastLine(`enter (confirm|submit|toggle)|esc dismiss`)},
+	{kindOpenCode, agentBusy, false, onLastLine(`esc (again to )?interrupt`)},
+	{kindOpenCode, agentIdle, false, lazyRegexp(`╹▀+.*(\n.*){1,4}\z`)},
 }
 
 // judge returns the status of an agent of that kind, and what tells it.
 func (seen agentSighting) judge(kind string) (status, reason string) {
-	if kind == "claude" {
+	if kind == kindClaude {
 		statuses := map[string]string{"idle": agentIdle, "shell": agentIdle, "busy": agentBusy, "waiting": agentBlocked}
 		return cmp.Or(statuses[seen.claude.Status], agentUnknown), "its status file says " + quoted(seen.claude.Status)
 	}

@@ -44,6 +44,7 @@ func TestJudgeFoundAgents(t *testing.T) {
 	)
 	for _, c := range []struct{ name, kind, title, screen, want string }{
 		{"at rest", "codex", "shop", codexBox + "  ← for agents · ? for shortcuts", agentIdle},
+		{"a shaded box", "codex", "shop", "› Ask Codex to do anything\n  mock default · ~/shop", agentIdle},
 		{"a draft", "codex", "shop", "────\n› one\n  two\n────\n  mock default · ~/shop", agentIdle},
 		{"quoting its keys", "codex", "shop", "• Press enter to confirm, esc to interrupt\n" + codexBox + "  ? for shortcuts", agentIdle},
 		{"a spinner", "codex", "⠴ Fix it | shop", codexBox + "  ← for agents", agentBusy},
@@ -58,7 +59,9 @@ func TestJudgeFoundAgents(t *testing.T) {
 		{"a silent tool", "gemini", "⏲  Working… (shop)", geminiBox, agentBusy},
 		{"an approval", "gemini", "✋  Action Required (shop)", "", agentBlocked},
 		{"trust", "gemini", "◇  Ready (shop)", " │ ● 1. Trust folder (shop) │\n │   2. Don't trust │\n │ │\n ╰────╯", agentBlocked},
-		{"a fixed title", "gemini", "Gemini CLI (shop)", geminiBox, agentUnknown},
+		{"a fixed title", "gemini", "Gemini CLI (shop)", geminiBox, agentIdle},
+		{"a fixed title, working", "gemini", "Gemini CLI (shop)", " ⠏ Thinking... (esc to cancel, 3s)\n" + geminiBox, agentBusy},
+		{"a fixed title, a draft", "gemini", "Gemini CLI (shop)", " > my draft\n workspace (/directory)\n ~/shop", agentUnknown},
 
 		{"at rest", "opencode", "OpenCode", opencodeBox + "  tab agents  ctrl+p commands\n  ~/shop:main  1.19.5", agentIdle},
 		{"quoting its keys", "opencode", "OC | x", "  esc interrupt\n" + opencodeBox + "  ~/shop  ctrl+p commands", agentIdle},

@@ -1,0 +1,189 @@
+package main
+
+// Codex and Gemini CLI say through a hook what they are about to ask, but take
+// the answer only as keys, and do not say when a person has given one. This file
+// works their dialogs. Its rule is that the open question is the one that is on
+// the screen, so no key is pressed for a dialog that has closed or is still to come.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// keyPatience is how long a program has to show that it took a key. If it
+// does not, nothing more is pressed, and the caller gets an error.
+const keyPatience = 10 * time.Second
+
+// A dialogRequest is a question that a program has said it will ask.
+type dialogRequest struct {
+	questionAsked
+	mark    string // words that its dialog shows, whole or cut short
+	detail  string // what follows those, if there is room
+	several bool   // more than one option can be chosen
+}
+
+// dialogs keeps track of the questions of one program.
+type dialogs struct {
+	term     terminal
+	dialogIn func(screen string) string // the part that is a dialog, or ""
+
+	expected []dialogRequest
+	open     string // the key of the one that is showing
+	count    int
+	refused  bool // we have just denied a permission, which may stop the turn
+}
+
+// expect notes a request. It becomes a question once its dialog shows.
+func (d *dialogs) expect(r dialogRequest) {
+	d.count++
+	r.key = fmt.Sprint(d.count)
+	d.expected = append(d.expected, r)
+}
+
+// expectForm notes a request for each question of a form.
+func (d *dialogs) expectForm(form []formQuestion) {
+	for i, q := range form {
+		d.expect(dialogRequest{questionAsked: askingFor(form, i), mark: q.Question, several: q.takesSeveral()})
+	}
+}
+
+// follow is for a program that is in a dialog. It opens the question that is on
+// the screen, and closes any other. Between two frames the screen may show none.
+func (d *dialogs) follow(screen string) sight {
+	shown, found := shownRequest(d.expected, d.dialogIn(screen))
+	if found && shown.key != d.open {
+		d.close()
+		d.open = shown.key
+		d.term.report(shown.questionAsked)
+	}
+	if d.open == "" {
+		return sight{inDialog, d.term.screen(1000)}
+	}
+	return sight{activity: inDialog}
+}
+
+// close says that the open question is no longer showing. A permission is then
+// over, but a person can go back to an earlier question of a form.
+func (d *dialogs) close() {
+	if d.open == "" {
+		return
+	}
+	d.term.report(questionClosed{d.open})
+	d.expected = slices.DeleteFunc(d.expected, func(r dialogRequest) bool { return r.key == d.open && r.permission })
+	d.open = ""
+}
+
+// endTurn forgets the turn's requests, some of which a rule may have settled with no dialog.
+func (d *dialogs) endTurn() {
+	d.close()
+	d.expected, d.refused = nil, false
+}
+
+// shownRequest returns the request of whose mark the dialog shows the most. Of
+// two that it shows equally, the later has taken the place of the earlier.
+func shownRequest(expected []dialogRequest, dialog string) (shown dialogRequest, found bool) {
+	const enough = 40 // bytes of a long mark, which a narrow pane cuts
+	dialog = asDrawn(dialog)
+	most := 1
+	for _, r := range expected {
+		words := asDrawn(r.mark + r.detail)
+		length := sort.Search(len(words), func(n int) bool { return !strings.Contains(dialog, words[:n+1]) })
+		if length >= min(len(asDrawn(r.mark)), enough) && length >= most {
+			shown, found, most = r, true, length
+		}
+	}
+	return shown, found
+}
+
+// asDrawn leaves out of text what wrapping, boxes and Markdown add or remove. Dashes
+// go too, since Codex's hooks spell them as underscores in the names of tools.
+func asDrawn(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsSpace(r) || '─' <= r && r <= '▟' || strings.ContainsRune("*_-`", r) {
+			return -1
+		}
+		return r
+	}, text)
+}
+
+// read returns the dialog that is on the screen now.
+func (d *dialogs) read() string { return d.dialogIn(withoutBlankLines(d.term.lines(false))) }
+
+// showing returns the request behind a question, if its dialog is on the screen now.
+func (d *dialogs) showing(q questionAsked) (dialogRequest, error) {
+	shown, found := shownRequest(d.expected, d.read())
+	if !found || shown.key != q.key {
+		return shown, errAnsweredInPane
+	}
+	return shown, nil
+}
+
+// allowOnce is the first option of a permission's dialog, in each program's words.
+var allowOnce = lazyRegexp(`(?m)\b1\. +(Yes, proceed|Allow once|Allow  )`)
+
+// permit allows a request once, or denies it.
+func (d *dialogs) permit(ctx context.Context, q questionAsked, answer string) error {
+	if _, err := d.showing(q); err != nil {
+		return err
+	}
+	key := "\x1b"
+	if answer == answerAllow {
+		if !allowOnce().MatchString(d.read()) {
+			return errors.New("its dialog has no option that allows this only once; answer it in the agent's pane")
+		}
+		key = "1"
+	}
+	if err := d.press(ctx, key); err != nil {
+		return err
+	}
+	d.refused = answer != answerAllow
+	d.close()
+	return nil
+}
+
+// press sends keys to the dialog, and waits until it looks different.
+func (d *dialogs) press(ctx context.Context, keys string) error {
+	before := d.read()
+	if before == "" {
+		return errAnsweredInPane
+	}
+	if err := d.term.paste(keys); err != nil {
+		return err
+	}
+	changed, err := poll(ctx, keyPatience, func() (bool, error) { return d.read() != before, nil })
+	if err == nil && !changed {
+		return errors.New("its dialog did not take the keys; look at the agent's pane")
+	}
+	return err
+}
+
+// highlightedRow is the option of a form that Enter would choose.
+var highlightedRow = lazyRegexp(`(?m)^[ │]*[›●] +(\d+|Done)\b`)
+
+// moveTo highlights the option of a question that has the number or the name row.
+func (d *dialogs) moveTo(ctx context.Context, q questionAsked, row string) error {
+	const ownRows = 4 // that a program adds to the model's options, at most
+	for range len(q.options) + ownRows {
+		if _, err := d.showing(q); err != nil {
+			return err
+		}
+		if m := highlightedRow().FindStringSubmatch(d.read()); m != nil && m[1] == row {
+			return nil
+		}
+		if err := d.press(ctx, "\x1b[B"); err != nil {
+			return err
+		}
+	}
+	return errors.New("its dialog does not show that option; answer it in the agent's pane")
+}
+
+// write puts text in the field of a form that has the keyboard.
+func (d *dialogs) write(ctx context.Context, text string) error {
+	return d.press(ctx, agentPrompt{text: typable(text)}.asPaste())
+}

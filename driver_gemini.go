@@ -1,0 +1,389 @@
+package main
+
+// This file drives Gemini CLI. Hooks say when a turn begins and ends, but the one
+// at the end looks the same after an API error, and none follows Escape. So the
+// transcript gives each turn's outcome, and the title and screen say when it rests.
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	// pasteGuard outlasts the 40 ms after a paste in which Gemini CLI takes Enter for
+	// a newline. If it is too short on a busy machine, Enter is pressed again.
+	pasteGuard = 60 * time.Millisecond
+	// enterPatience is how long an Enter has to empty the input box before it is pressed again.
+	enterPatience = 500 * time.Millisecond
+)
+
+func geminiProgram() program {
+	const batch = "it must be interactive; leave that out"
+	return program{
+		kind: kindGemini, name: "Gemini CLI", npm: "@google/gemini-cli", oldest: "0.72.0",
+		env:     []string{"GEMINI_*", "GOOGLE_*"},
+		secrets: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"},
+		flags: flagSyntax{
+			switches: []string{"-d", "--debug", "-y", "--yolo", "--skip-trust", "--screen-reader"},
+			refused: map[string]string{"-p": batch, "--prompt": batch, "--acp": batch, "--experimental-acp": batch,
+				"-s": geminiSandboxed, "--sandbox": geminiSandboxed},
+			once:     []string{"-i", "--prompt-interactive", "-r", "--resume", "--session-id"},
+			moving:   []string{"-w", "--worktree"},
+			cosmetic: []string{"-m", "--model", "-d", "--debug", "--screen-reader"},
+		},
+		newDriver: func(term terminal) driver {
+			return &gemini{term: term, dialogs: dialogs{term: term, dialogIn: geminiDialogIn}}
+		},
+	}
+}
+
+const geminiSandboxed = "its hooks could not reach us from inside the sandbox; leave that out"
+
+// A gemini drives one Gemini CLI process.
+type gemini struct {
+	term       terminal
+	dialogs    dialogs
+	transcript transcriptReader
+
+	session string // empty until it has started
+	ready   bool   // it has shown its input box
+	turn    geminiTurn
+}
+
+// A geminiTurn is what is known of the last turn.
+type geminiTurn struct {
+	running  bool
+	began    time.Time
+	counted  map[string]bool // the messages whose tokens have been reported; each is written several times
+	response string
+	problem  string // from the API
+	notice   string // the last thing that Gemini CLI itself has said
+	retries  retryWatch
+}
+
+func (g *gemini) launch(plan launchPlan) (launchChanges, error) {
+	users, assignment := plan.takeVariable(geminiHomeEnv)
+	home, err := newGeminiHome(users, plan.runDir)
+	if err != nil {
+		return launchChanges{}, err
+	}
+	if err := home.build(plan); err != nil {
+		return launchChanges{}, err
+	}
+	changes := home.changes(plan.arguments)
+	changes.omit = append(changes.omit, assignment...)
+	if was := plan.spec.Conversation; canResume(was) {
+		changes.args, changes.resumed = append(changes.args, "--resume", was.ID), true
+	}
+	return changes, nil
+}
+
+// A geminiHook is what a hook is told, as far as we use it.
+type geminiHook struct {
+	Name       string          `json:"hook_event_name"`
+	Time       time.Time       `json:"timestamp"`
+	Session    string          `json:"session_id"`
+	Transcript string          `json:"transcript_path"`
+	Directory  string          `json:"cwd"`
+	Source     string          `json:"source"`
+	Prompt     string          `json:"prompt"`
+	Tool       string          `json:"tool_name"`
+	Input      json.RawMessage `json:"tool_input"`
+	MCP        struct {
+		Server string `json:"server_name"`
+		Tool   string `json:"tool_name"`
+	} `json:"mcp_context"`
+	Details struct{ Type, Title, Command, FilePath, Prompt string } `json:"details"`
+}
+
+func (g *gemini) hear(m hookMessage) {
+	var e geminiHook
+	json.Unmarshal(m.Payload, &e) // a field of a new type spoils no other
+	g.readTranscript(e.Time)
+	if g.turn.running && e.Session != g.session {
+		return // the model has run another Gemini CLI, which has inherited our hooks
+	}
+	switch e.Name {
+	case "SessionStart":
+		g.session = e.Session
+		if e.Source == "clear" {
+			g.term.report(conversationCleared{})
+		}
+	case "BeforeAgent":
+		g.beginTurn(e)
+	case "AfterAgent":
+		g.endTurn(g.turn.outcome())
+	case "BeforeTool":
+		g.expectTool(e)
+	case "Notification":
+		g.expectPermission(e)
+	}
+}
+
+func (g *gemini) beginTurn(e geminiHook) {
+	// When a hook of the user's rejects an answer, its reason comes as the next prompt.
+	rejected := !g.turn.running && strings.HasPrefix(g.turn.notice, "Agent execution blocked") && strings.Contains(g.turn.notice, e.Prompt)
+	g.session, g.turn = e.Session, geminiTurn{running: true, began: e.Time, counted: map[string]bool{}}
+	lasting, err := filepath.EvalSymlinks(e.Transcript) // it names the file by way of this run's home
+	if err != nil {
+		lasting = e.Transcript
+	}
+	g.transcript.follow(lasting, g.term.wake)
+	g.term.report(conversationKnown{e.Session, lasting, e.Directory})
+	g.term.report(promptAccepted{text: e.Prompt, automatic: rejected})
+}
+
+func (g *gemini) endTurn(how event) {
+	if g.turn.running {
+		g.turn.running = false
+		g.dialogs.endTurn()
+		g.term.report(how)
+	}
+}
+
+// outcome says how a turn has ended that was not interrupted.
+func (t *geminiTurn) outcome() event {
+	switch {
+	case t.problem != "":
+		return geminiFailure(t.problem)
+	case len(t.counted) == 0 && t.notice != "": // as when the prompt is too long to send
+		return turnFailed{problem: t.notice}
+	}
+	return turnEnded{response: t.response}
+}
+
+var (
+	geminiBadKey      = lazyRegexp(`(?i)api key not valid|API_KEY_INVALID|unauthenticated|invalid_grant`)
+	geminiUnreachable = lazyRegexp(`(?i)fetch failed|ECONN|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|socket hang up|high demand|overloaded`)
+)
+
+// geminiFailure reads an error as the transcript has it, such as [API Error: {"error":{"code":400,...}}].
+func geminiFailure(text string) turnFailed {
+	e := apiErrorIn(strings.TrimSuffix(strings.TrimPrefix(text, "[API Error: "), "]"))
+	failure := turnFailed{problem: "API error: " + e.Message}
+	status, _ := strconv.Atoi(string(e.Code))
+	switch {
+	case geminiBadKey().MatchString(text): // its status is 400
+		failure.hold = holdLogin
+	case status != 0:
+		failure.hold = holdOfStatus(status)
+	case rateLimited().MatchString(text):
+		failure.hold = holdLimit
+	case geminiUnreachable().MatchString(text):
+		failure.hold = holdOutage
+	}
+	return failure
+}
+
+// expectTool notes a call that may need a dialog, while its input is known.
+func (g *gemini) expectTool(e geminiHook) {
+	if e.Tool == "ask_user" {
+		g.dialogs.expectForm(formIn(e.Input))
+		return
+	}
+	mark := e.MCP.Tool + " (" + e.MCP.Server + " MCP Server)"
+	g.dialogs.expect(dialogRequest{questionAsked: permissionTo("use the tool "+e.Tool, inPlainWords(e.Input)), mark: mark, detail: string(e.Input)})
+}
+
+func (g *gemini) expectPermission(e geminiHook) {
+	switch d := e.Details; d.Type {
+	case "exec":
+		g.dialogs.expect(dialogRequest{questionAsked: permissionTo("run this command", d.Command), mark: d.Command})
+	case "edit":
+		g.dialogs.expect(dialogRequest{questionAsked: permissionTo("edit this file", d.FilePath), mark: filepath.Base(d.FilePath)})
+	case "info":
+		g.dialogs.expect(dialogRequest{questionAsked: permissionTo("do this", d.Title+": "+d.Prompt), mark: d.Prompt})
+	}
+}
+
+// A geminiRecord is a line of the transcript, as far as we use it.
+type geminiRecord struct {
+	ID      string    `json:"id"`
+	Time    time.Time `json:"timestamp"`
+	Type    string    `json:"type"`
+	Content string    `json:"content"`
+	Tokens  *struct{ Input, Cached, Output, Thoughts int64 }
+}
+
+// readTranscript takes in what was written in the last turn, up to a time.
+func (g *gemini) readTranscript(until time.Time) {
+	g.transcript.read(func(line []byte) (taken bool) {
+		var r geminiRecord
+		json.Unmarshal(line, &r) // a prompt's content is no string
+		if r.Time.After(until) {
+			return false
+		}
+		if !r.Time.Before(g.turn.began) {
+			g.noteRecord(r)
+		}
+		return true
+	})
+}
+
+func (g *gemini) noteRecord(r geminiRecord) {
+	t := &g.turn
+	switch r.Type {
+	case "gemini":
+		t.response = r.Content
+		if r.Tokens != nil && !t.counted[r.ID] {
+			t.counted[r.ID], g.dialogs.refused = true, false
+			g.term.report(tokensUsed{r.Tokens.Input, r.Tokens.Cached, r.Tokens.Output + r.Tokens.Thoughts})
+			g.term.report(progressed{})
+		}
+	case "error":
+		t.problem = r.Content
+	case "info", "warning":
+		t.notice = r.Content
+		if r.Content == "Request cancelled." {
+			g.endTurn(turnInterrupted{refused: g.dialogs.refused})
+		}
+	}
+}
+
+var (
+	// geminiDialog is the box that ends the screen. Boxes within it do not begin at the margin.
+	geminiDialog = lazyRegexp(`(?m)^(?: ?╭.*\n)?(?: ?│.*\n)+ ?╰─+╯\z`)
+	// geminiEmptyBox is the input box with nothing but its hint in it: the usual one, or that of Vim's insert mode.
+	geminiEmptyBox = lazyRegexp(`(?m)^[ │]*(?:[>*] +)?(?:Type your message or |Press 'Esc' for NORMAL mode).*(?:\n.*){0,4}\z`)
+	geminiRetry    = lazyRegexp(`(?m)^ . (Rate limit reached|Trying to reach \S+|This is taking a bit longer).*(?:\n.*){1,10}\z`)
+	geminiLogin    = lazyRegexp(`How would you like to authenticate|Enter Gemini API Key|Waiting for auth`)
+)
+
+func geminiDialogIn(screen string) string { return geminiDialog().FindString(screen) }
+
+func geminiRetryIn(screen string) string {
+	if m := geminiRetry().FindStringSubmatch(screen); m != nil {
+		return m[1]
+	}
+	return ""
+}
+
+func (g *gemini) sighting() agentSighting {
+	return agentSighting{interactive: true, title: g.term.title(), screen: withoutBlankLines(g.term.lines(false))}
+}
+
+func (g *gemini) look() sight {
+	if g.term.wakeSuspended() {
+		return sight{activity: working}
+	}
+	seen := g.sighting()
+	status, _ := seen.judge(kindGemini)
+	if g.turn.running && status != agentBusy {
+		g.readTranscript(time.Now())
+	}
+	if status == agentBlocked && g.turn.running {
+		return g.dialogs.follow(seen.screen)
+	}
+	g.dialogs.close()
+	g.ready = g.ready || g.session != "" && geminiEmptyBox().MatchString(seen.screen)
+	switch {
+	case geminiLogin().MatchString(geminiDialogIn(seen.screen)):
+		return geminiProgram().notLoggedIn("run gemini to sign in, and then restart-agent")
+	case status == agentBlocked && !g.ready:
+		return sight{stuck, g.term.screen(1000)}
+	case status == agentBusy, status == agentUnknown && g.turn.running:
+		g.turn.retries.check(g.term, geminiRetryIn)
+		return sight{activity: working}
+	case !g.ready:
+		return sight{booting, tail(seen.screen, 500)}
+	}
+	return sight{activity: resting}
+}
+
+func (g *gemini) showsEmptyBox() bool {
+	return geminiEmptyBox().MatchString(withoutBlankLines(g.term.lines(false)))
+}
+
+func (g *gemini) obstacle() string { return inputBoxObstacle(g.term, g.showsEmptyBox) }
+
+// send pastes the prompt, and presses Enter until it has left the input box. An
+// Enter that comes too soon only adds a newline, which is trimmed.
+func (g *gemini) send(ctx context.Context, p agentPrompt) error {
+	if err := g.term.paste(p.asPaste()); err != nil {
+		return err
+	}
+	pasted, err := poll(ctx, acceptPatience, func() (bool, error) { return !g.showsEmptyBox(), nil })
+	if !pasted {
+		return cmp.Or(err, errors.New("its input box did not show the prompt"))
+	}
+	for began := time.Now(); time.Since(began) < acceptPatience; {
+		time.Sleep(pasteGuard)
+		if g.hasTakenPrompt() {
+			return nil
+		}
+		if err := g.term.paste("\r"); err != nil {
+			return err
+		}
+		// From here on, a cancelled task is better interrupted than left in the box.
+		if taken, _ := poll(context.WithoutCancel(ctx), enterPatience, func() (bool, error) { return g.hasTakenPrompt(), nil }); taken {
+			return nil
+		}
+	}
+	return errors.New("its input box did not take Enter; the prompt is still there")
+}
+
+// hasTakenPrompt reports whether an Enter could now do anything but submit the prompt.
+func (g *gemini) hasTakenPrompt() bool {
+	seen := g.sighting()
+	status, _ := seen.judge(kindGemini)
+	return status == agentBusy || status == agentBlocked || geminiEmptyBox().MatchString(seen.screen)
+}
+
+func (g *gemini) answer(ctx context.Context, q questionAsked, answer string) error {
+	if q.permission {
+		return g.dialogs.permit(ctx, q, answer)
+	}
+	request, err := g.dialogs.showing(q)
+	if err != nil {
+		return err
+	}
+	if err := g.enterAnswer(ctx, request, answer); err != nil {
+		return err
+	}
+	if request.several {
+		if err := g.dialogs.moveTo(ctx, q, "Done"); err != nil {
+			return err
+		}
+		if err := g.dialogs.press(ctx, "\r"); err != nil {
+			return err
+		}
+	}
+	dialog := g.dialogs.read()
+	if strings.Contains(dialog, "Review your answers:") && !strings.Contains(dialog, "□") { // a box marks one that has no answer
+		return g.dialogs.press(ctx, "\r")
+	}
+	return nil
+}
+
+// enterAnswer chooses an option, or types text in the field that follows the options.
+func (g *gemini) enterAnswer(ctx context.Context, r dialogRequest, answer string) error {
+	row := slices.Index(r.options, answer) + 1
+	isText := row == 0
+	if isText {
+		row = len(r.options) + 1
+	}
+	if isText && r.several && len(r.options) > 1 {
+		row++ // past "All of the above"
+	}
+	if len(r.options) > 0 {
+		if err := g.dialogs.moveTo(ctx, r.questionAsked, strconv.Itoa(row)); err != nil {
+			return err
+		}
+	}
+	if isText {
+		if err := g.dialogs.write(ctx, answer); err != nil {
+			return err
+		}
+	}
+	time.Sleep(pasteGuard)
+	return g.dialogs.press(ctx, "\r")
+}
+
+func (g *gemini) interrupt(context.Context) { g.term.paste("\x1b") }

@@ -1,0 +1,363 @@
+package main
+
+// These tests run all four real programs, from npm, against the mock API. A start
+// takes seconds, so each program's rows share one agent and run in order.
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+)
+
+// A testedProgram has what a test must know to play the model and the person for one program.
+type testedProgram struct {
+	kind, command string
+	ourTool       func(name string) string    // the model's name for one of our tools
+	runs          func(command string) string // a step that needs a permission
+	questionTool  string
+	escape        string // the keys that stop a turn
+	approve       string // the key that allows, in a permission's dialog
+	clear         string // the command for a new conversation
+	waitsForDraft bool   // it has no way to set one aside
+	settings      string // the user's file, under the home
+}
+
+var testedPrograms = []testedProgram{
+	{
+		kind: kindClaude, command: askingClaude, questionTool: "AskUserQuestion", escape: "\x1b", approve: "1", clear: "/clear", settings: ".claude/settings.json",
+		ourTool: func(name string) string { return "mcp__tmux__" + name },
+		runs:    func(command string) string { return useTool("Bash", obj{"command": command}) },
+	},
+	{
+		kind: kindCodex, command: "codex --enable default_mode_request_user_input", questionTool: "request_user_input",
+		escape: "\x1b", approve: "y", clear: "/clear", waitsForDraft: true, settings: ".codex/config.toml",
+		ourTool: func(name string) string { return "mcp__tmux." + strings.ReplaceAll(name, "-", "_") },
+		runs: func(command string) string {
+			return useTool("exec_command", obj{"cmd": command, "sandbox_permissions": "require_escalated", "justification": "To test"})
+		},
+	},
+	{
+		kind: kindGemini, command: "gemini", questionTool: "ask_user", escape: "\x1b", approve: "1", clear: "/clear", waitsForDraft: true, settings: ".gemini/settings.json",
+		ourTool: func(name string) string { return "mcp_tmux_" + name },
+		runs:    func(command string) string { return useTool("run_shell_command", obj{"command": command}) },
+	},
+	{
+		kind: kindOpenCode, command: "opencode", questionTool: "question", escape: "\x1b", approve: "\r", clear: "/new", settings: ".config/opencode/opencode.json",
+		ourTool: func(name string) string { return "tmux_" + name },
+		runs:    func(command string) string { return useTool("bash", obj{"command": command, "description": "To test"}) },
+	},
+}
+
+// A programsRig has all four programs set up as a user's would be: logged in,
+// trusting one repository, and with a hook or a plugin of their own.
+type programsRig struct {
+	claudeRig
+	project string
+}
+
+// slowStart is how long a program may take to start, with three others starting beside it on two busy cores.
+const slowStart = 6 * patience
+
+func newProgramsRig(t testing.TB) programsRig {
+	r := programsRig{claudeRig: newClaudeRig(t)}
+	for _, kind := range []string{kindCodex, kindGemini, kindOpenCode} {
+		program := filepath.Join(os.Getenv("TMUX_MCP_TEST_NPM"), "node_modules/.bin", kind)
+		if _, err := os.Stat(program); err != nil {
+			missing(t, kind+" in $TMUX_MCP_TEST_NPM")
+		}
+		os.Symlink(program, r.home+"/bin/"+kind)
+	}
+	url := r.api.serveOthers(t)
+	r.project = filepath.Dir(r.rig.write("shop/README", "A shop.\n"))
+	r.shellOut("git init -q -b main && git add . && git -c user.name=test -c user.email=test@example.invalid commit -qm Start")
+
+	usersHook := "touch " + r.home + "/hook-ran"
+	r.rig.write(".claude.json", strings.Replace(r.read(".claude.json"), r.home, r.project, 1))
+	r.rig.write(".claude/settings.json", fmt.Sprintf(`{"hooks":{"UserPromptSubmit":[{"hooks":[{"type":"command","command":%q}]}]}}`, usersHook))
+	r.rig.write(".codex/config.toml", fmt.Sprintf(`model = "mock"
+model_provider = "mock"
+check_for_update_on_startup = false
+notify = ["sh", "-c", %q]
+mcp_servers.tmux = { command = "false" }
+projects.%q.trust_level = "trusted"
+model_providers.mock = { name = "mock", base_url = "%s/v1", env_key = "OPENAI_API_KEY", request_max_retries = 0, stream_max_retries = 0 }
+`, usersHook, r.project, url))
+	r.rig.write(".gemini/trustedFolders.json", fmt.Sprintf(`{%q: "TRUST_FOLDER"}`, r.project))
+	r.rig.write(".gemini/settings.json", fmt.Sprintf(`{ // a comment
+"security": {"auth": {"selectedType": "gemini-api-key"}}, "model": {"name": "gemini-2.5-flash"}, "privacy": {"usageStatisticsEnabled": false},
+"general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false}, "mcpServers": {"tmux": {"command": "false"}},
+"hooks": {"BeforeAgent": [{"hooks": [{"type": "command", "command": %q}]}]}}`, usersHook))
+	r.rig.write(".config/opencode/plugins/mine.js", fmt.Sprintf(
+		`export const Mine = async () => ({"chat.message": async () => (await import("node:fs")).writeFileSync(%q, "")})`, r.home+"/hook-ran"))
+	r.rig.write(".config/opencode/opencode.json", fmt.Sprintf(`{"$schema": "https://opencode.ai/config.json", "model": "mock/mock", "snapshot": false,
+"permission": {"bash": "ask"}, "mcp": {"tmux": {"type": "local", "command": ["false"]}},
+"provider": {"mock": {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": "%s/v1", "apiKey": "dummy"}, "models": {"mock": {}}}}}`, url))
+
+	// What is not for the mock goes to the proxy that newClaudeRig has set, and no further.
+	r.env = append(r.env, "NO_PROXY=127.0.0.1", "OPENAI_API_KEY=dummy", "GEMINI_API_KEY=dummy", "GOOGLE_GEMINI_BASE_URL="+url,
+		"OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_AUTOUPDATE=1", "npm_config_offline=true")
+	r.host.stop()
+	r.agentRig = agentRigOn(r.rig)
+	return r
+}
+
+// shellOut runs a line in the project.
+func (r programsRig) shellOut(line string) {
+	r.t.Helper()
+	c := r.command("sh", "-c", line)
+	c.Dir = r.project
+	if out := r.finish(c); out.Status != 0 {
+		r.t.Fatalf("%s: %+v", line, out)
+	}
+}
+
+// patiently is eventually, for what includes a program's start.
+func (r programsRig) patiently(what string, ok func() bool) {
+	r.t.Helper()
+	for began := time.Now(); !ok(); time.Sleep(100 * time.Millisecond) {
+		if time.Since(began) > slowStart {
+			r.t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+func (r programsRig) agentNamed(name string) (found agent) {
+	r.t.Helper()
+	for _, g := range decode[[]agent](r.t, r.call("list-agents", nil).text) {
+		if g.Name == name {
+			found = g
+		}
+	}
+	return found
+}
+
+// started waits for an agent to be past its start.
+func (r programsRig) started(name string) (g agent) {
+	r.t.Helper()
+	r.patiently(name+" to start", func() bool {
+		g = r.agentNamed(name)
+		return g.Status != agentStarting && !strings.HasPrefix(g.Detail, "it is not ready yet")
+	})
+	return g
+}
+
+// launch makes an idle agent of p, named after its kind.
+func (r programsRig) launch(p testedProgram, more ...obj) agent {
+	r.t.Helper()
+	r.create(with(obj{"name": p.kind, "command": p.command, "directory": r.project}, more...))
+	g := r.started(p.kind)
+	if g.Status != agentIdle || g.Kind != p.kind {
+		r.t.Fatalf("want an idle agent of the kind %s, got %+v", p.kind, g)
+	}
+	return g
+}
+
+// A programRun is one program's agent, in the course of its rows.
+type programRun struct {
+	programsRig
+	testedProgram
+	pane string
+}
+
+// question waits for one whose text matches pattern.
+func (r *programRun) question(pattern string) (q *agentQuestion) {
+	r.t.Helper()
+	eventually(r.t, "a question like "+pattern, func() bool {
+		q = r.agentNamed(r.kind).Question
+		return q != nil && regexp.MustCompile(pattern).MatchString(q.Text)
+	})
+	return q
+}
+
+func (r *programRun) reply(q *agentQuestion, answer string) {
+	r.t.Helper()
+	r.call("answer-agent", obj{"agent": r.kind, "question": q.ID, "answer": answer})
+}
+
+func (r *programRun) made(name string) bool {
+	_, err := os.Stat(filepath.Join(r.project, name))
+	return err == nil
+}
+
+// says enters a line in the pane, as the person.
+func (r *programRun) says(text string) {
+	r.t.Helper()
+	r.types(r.pane, text)
+	inBox := regexp.MustCompile(`(?m)^[ │]*[❯›>┃]\pZ+` + regexp.QuoteMeta(text))
+	eventually(r.t, "the text to show", func() bool { return inBox.MatchString(r.screen(r.pane)) })
+	r.call("wait-for-text", obj{"paneId": r.pane, "quiet": 0.3}) // an Enter right after other keys passes for part of a paste
+	r.types(r.pane, "\r")
+}
+
+// pressUntil presses a key again and again, as a person does whom a new dialog ignores.
+func (r *programRun) pressUntil(key, what string, ok func() bool) {
+	r.t.Helper()
+	var pressed time.Time
+	eventually(r.t, what, func() bool {
+		if ok() {
+			return true
+		}
+		if time.Since(pressed) > 2*time.Second {
+			r.types(r.pane, key)
+			pressed = time.Now()
+		}
+		return false
+	})
+}
+
+var programRows = []struct {
+	name string
+	run  func(r *programRun)
+}{
+	{"a draft at the start", func(r *programRun) {
+		r.types(r.pane, "my own draft")
+		r.sees(r.pane, "my own draft")
+		id := r.add("SAY apart")
+		if r.waitsForDraft {
+			matches(r.t, r.becomes(r.kind, agentBlocked).Detail, "(?s)draft.*my own draft")
+			equal(r.t, "meanwhile", r.get(id).Status, taskPending)
+		} else {
+			r.reaches(id, taskCompleted)
+		}
+		r.sees(r.pane, "my own draft")
+		r.pressUntil("\x05\x15", "an empty box", func() bool { return !strings.Contains(r.screen(r.pane), "my own draft") })
+		equal(r.t, "response", r.reaches(id, taskCompleted).Response, "apart")
+		equal(r.t, "drafts sent", len(r.api.asked("my own draft")), 0)
+	}},
+	{"instructions, tools and tokens", func(r *programRun) {
+		k := r.send(r.kind, useTool(r.ourTool("subscribe"), obj{"topic": "news"})+` ;; SAY all\ndone`)
+		equal(r.t, "response", k.Response+k.Error+k.Note, "all\ndone")
+		equal(r.t, "the topics of the server's own agent", r.agentNamed(r.kind).Topics, []string{"news"})
+		equal(r.t, "tokens", r.get(k.ID).Tokens, mockTokens.plus(mockTokens))
+		asked := r.api.asked("SAY all")[0]
+		matches(r.t, fmt.Sprint(asked.System, asked.Messages), `(?s)poet.*Rhyme \$\(always\)\.`)
+		eventually(r.t, "the user's own hook to run", func() bool { _, err := os.Stat(r.home + "/hook-ran"); return err == nil })
+	}},
+	{"prompts stay text", func(r *programRun) {
+		long := strings.Repeat("a line of sixty characters, with 日本語 in it, and then more\n", 1000) + "the end"
+		for _, prompt := range []string{"!touch ran", "/exit", `ends with \`, "write to a@example.invalid or @nobody", long} {
+			r.answers(r.kind, prompt, "ok")
+			equal(r.t, "times that the model got "+quoted(prompt), len(r.api.asked("]\n"+prompt)), 1)
+		}
+		equal(r.t, "a prompt ran as a command", r.made("ran"), false)
+		equal(r.t, "a long response", r.get(r.send(r.kind, "BIG 20000").ID).Response, strings.Repeat("x", 20000))
+	}},
+	{"a long silence", func(r *programRun) {
+		id := r.hold(r.kind, "silence")
+		equal(r.t, "meanwhile", r.tasks("wait-for-tasks", obj{"timeout": 2 * endPatience.Seconds()})[0].Status, taskProcessing)
+		equal(r.t, "its agent", r.agentNamed(r.kind).Status, agentBusy)
+		r.api.open("silence")
+		equal(r.t, "response", r.reaches(id, taskCompleted).Response, "at last")
+	}},
+	{"an API error", func(r *programRun) {
+		k := r.send(r.kind, "FAIL 400")
+		matches(r.t, k.Status+" "+k.Error, "^failed .*mock 400")
+	}},
+	{"a rate limit", func(r *programRun) {
+		r.api.limited.Store(429)
+		id, next := r.add("SAY limited"), r.add("SAY queued")
+		matches(r.t, r.becomes(r.kind, agentBlocked).Detail, "rate limit")
+		equal(r.t, "meanwhile", []string{r.get(id).Status, r.get(next).Status}, []string{taskProcessing, taskPending})
+		r.api.limited.Store(0)
+		r.reaches(id, taskCompleted)
+		equal(r.t, "the next response", r.reaches(next, taskCompleted).Response, "queued")
+	}},
+	{"Escape", func(r *programRun) {
+		id, next := r.hold(r.kind, "escape"), r.add("SAY after Escape")
+		r.pressUntil(r.escape, "the turn to stop", func() bool { return r.agentNamed(r.kind).Status == agentBlocked })
+		equal(r.t, "meanwhile", r.get(next).Status, taskPending)
+		if r.kind == kindClaude { // it puts the prompt back in the box
+			r.types(r.pane, strings.Repeat("\x15", 8))
+		}
+		r.says("SAY corrected")
+		equal(r.t, "response", r.reaches(id, taskCompleted).Response, "corrected")
+		equal(r.t, "the next response", r.reaches(next, taskCompleted).Response, "after Escape")
+	}},
+	{"cancel-task", func(r *programRun) {
+		r.call("cancel-task", obj{"id": r.hold(r.kind, "cancel")})
+		r.answers(r.kind, "SAY after cancel-task", "after cancel-task")
+		id := r.add(r.runs("touch cancelled"))
+		r.question("touch cancelled")
+		r.call("cancel-task", obj{"id": id})
+		r.answers(r.kind, "SAY after a dialog", "after a dialog")
+		equal(r.t, "the command ran", r.made("cancelled"), false)
+	}},
+	{"approvals", func(r *programRun) {
+		id := r.add(r.runs("touch one") + " ;; " + r.runs("touch one two") + " ;; SAY made")
+		first, next := r.question("touch one$"), r.add("SAY next")
+		r.tasks("wait-for-tasks", obj{"timeout": 0.5})
+		equal(r.t, "the queue answered the dialog", r.made("one"), false)
+		r.pressUntil(r.approve, "the person to approve", func() bool { return r.made("one") })
+		second := r.question("touch one two$")
+		r.refuses("answer-agent", obj{"agent": r.kind, "question": first.ID, "answer": "allow"}, "")
+		equal(r.t, "a late answer reached the next dialog", r.made("two"), false)
+		r.reply(second, "allow")
+		equal(r.t, "response", r.reaches(id, taskCompleted).Response, "made")
+		equal(r.t, "the allowed command ran", r.made("two"), true)
+		r.reaches(next, taskCompleted)
+
+		id = r.add(r.runs("touch denied"))
+		r.reply(r.question("touch denied"), "deny")
+		r.reaches(id, taskCompleted)
+		equal(r.t, "the denied command ran", r.made("denied"), false)
+
+		id = r.add(useTool(r.ourTool("kill-agent"), obj{"agent": "nobody"}))
+		r.reply(r.question(`(?s)kill.agent.*agent: nobody`), "allow")
+		matches(r.t, r.reaches(id, taskCompleted).Response, "(?s)^RESULT .*nobody")
+	}},
+	{"questions", func(r *programRun) {
+		ask := func(text, one, other string) obj {
+			q := obj{"question": text, "header": one, "options": []obj{{"label": one, "description": "One"}, {"label": other, "description": "Another"}}}
+			return with(q, map[string]obj{kindClaude: {"multiSelect": false}, kindCodex: {"id": one}, kindGemini: {"type": "choice"}}[r.kind])
+		}
+		id := r.add(useTool(r.questionTool, obj{"questions": []obj{ask("Which colour?", "Red", "Blue"), ask("Which size?", "Small", "Large")}}))
+		colour := r.question("^Which colour")
+		equal(r.t, "options", colour.Options, []string{"Red", "Blue"})
+		r.reply(colour, "Blue")
+		r.reply(r.question("^Which size"), "1 metre wide")
+		matches(r.t, r.reaches(id, taskCompleted).Response, "(?s)^RESULT .*Blue.*1 metre wide")
+	}},
+	{"a restart", func(r *programRun) {
+		r.answers(r.kind, "SAY remember the walrus", "remember the walrus")
+		r.restart()
+		r.call("restart-agent", obj{"agent": r.kind})
+		r.pane = r.started(r.kind).PaneID
+		k := r.send(r.kind, "SAY carried on")
+		equal(r.t, "response", k.Response+k.Error, "carried on")
+		equal(r.t, "tokens", r.get(k.ID).Tokens, mockTokens)
+		matches(r.t, fmt.Sprint(r.api.asked("carried on")[0].Messages), "remember the walrus")
+	}},
+	{"a new conversation", func(r *programRun) {
+		id := r.hold(r.kind, "clear")
+		r.pressUntil(r.escape, "the turn to stop", func() bool { return r.agentNamed(r.kind).Status == agentBlocked })
+		if r.kind == kindClaude {
+			r.types(r.pane, strings.Repeat("\x15", 8))
+		}
+		r.says(r.clear)
+		r.reaches(id, taskCancelled)
+		r.answers(r.kind, "SAY afresh", "afresh")
+		asked := r.api.asked("SAY afresh")[0]
+		lacks(r.t, fmt.Sprint(asked.Messages), "walrus")
+		matches(r.t, fmt.Sprint(asked.System, asked.Messages), "Rhyme")
+	}},
+}
+
+func TestPrograms(t *testing.T) {
+	t.Parallel()
+	for _, p := range testedPrograms {
+		t.Run(p.kind, func(t *testing.T) {
+			r := &programRun{programsRig: newProgramsRig(t), testedProgram: p}
+			settings := r.read(p.settings)
+			r.pane = r.launch(p, obj{"role": "poet", "instructions": "Rhyme $(always)."}).PaneID
+			for _, row := range programRows {
+				t.Logf("%s %s", time.Now().Format(time.TimeOnly), row.name)
+				row.run(r)
+			}
+			equal(t, "the user's settings", r.read(p.settings), settings)
+		})
+	}
+}
