@@ -148,7 +148,7 @@ func (r programsRig) started(name string) (g agent) {
 // launch makes an idle agent of p, named after its kind.
 func (r programsRig) launch(p testedProgram, more ...obj) agent {
 	r.t.Helper()
-	r.create(with(obj{"name": p.kind, "command": p.command, "directory": r.project}, more...))
+	r.create(with(obj{"name": p.kind, "kind": p.kind, "command": p.command, "directory": r.project}, more...))
 	g := r.started(p.kind)
 	if g.Status != agentIdle || g.Kind != p.kind {
 		r.t.Fatalf("want an idle agent of the kind %s, got %+v", p.kind, g)
@@ -229,7 +229,7 @@ var programRows = []struct {
 		equal(r.t, "drafts sent", len(r.api.asked("my own draft")), 0)
 	}},
 	{"instructions, tools and tokens", func(r *programRun) {
-		k := r.send(r.kind, useTool(r.ourTool("subscribe"), obj{"topic": "news"})+` ;; SAY all\ndone`)
+		k := r.send(r.kind, useTool(r.ourTool("subscribe"), obj{"agent": r.kind, "topic": "news"})+` ;; SAY all\ndone`)
 		equal(r.t, "response", k.Response+k.Error+k.Note, "all\ndone")
 		equal(r.t, "the topics of the server's own agent", r.agentNamed(r.kind).Topics, []string{"news"})
 		equal(r.t, "tokens", r.get(k.ID).Tokens, mockTokens.plus(mockTokens))
