@@ -162,12 +162,55 @@ var renderings = [][2]string{
 	{"kept\r\n\x1b[H\x1b[2J\x1b[3Jframe 1\r\nx\x1b[Hframe 2\x1b[2;1Hy\r\n", "kept\nframe 2\ny\n"},
 	{"a\nb\nc\n\x1b[2A\x1b[M\x1b[Bx\n", "a\nc\nx\n"},
 	{"a\nb\n\x1b[A\x1b[Lx\x1bD", "a\nx\nb\n"},
+	{"one\r\n\x1b7\x1b[1;1Htwo\r\nthree\r\n\x1b8four", "one\ntwo\nthree\nfour"},
+	{"one\x1b7\x1b[1;1Htwo", "one\ntwo"},
+	{"\x1b[5;1Hone\x1b[6;1H10%\x1b[6;1H20%", "one\n20%"},
+	{"0123456789\r\x1b[2C\x1b[3@", "01   23456"},
+	{"0123456789ab\x1b[A\x1b[2P", "01456789  ab"},
 	{"\x1b[99Aa\xff", "a\xff"},
 }
 
 func TestRendering(t *testing.T) {
 	for _, c := range renderings {
 		equal(t, fmt.Sprintf("%q", c[0]), render(10, c[0]), c[1])
+	}
+}
+
+func TestALeftOutStatusLineIsAGap(t *testing.T) {
+	out := transcript{width: 10, height: 5}
+	out.write([]byte("one\r\n\x1b7\x1b8"))
+	equal(t, "with none", out.gap(), "")
+	out.write([]byte("\x1b7\x1b[5;1H10%\x1b8\x1b7\x1b[5;1H20%\x1b8"))
+	matches(t, out.gap(), `status line.*"20%"`)
+}
+
+// However often a line is edited, it grows only by what is written on it.
+func TestInsertedBlanksStayOnTheirRow(t *testing.T) {
+	equal(t, "length", len(render(80, "x\b"+strings.Repeat("\x1b[100@", 30_000))), 80)
+}
+
+func TestAShrunkenTranscriptCountsWhatItDropped(t *testing.T) {
+	out := transcript{width: 80, height: 5}
+	const lines = 100_000 // of 8 bytes each
+	for round, limit := range []int{512 << 10, 256 << 10, 64 << 10} {
+		out.write([]byte(numbered("%07d", round*lines, (round+1)*lines)))
+		out.shrink(limit)
+		start, end := out.drop.at/8, out.drop.at/8+out.drop.lines
+		equal(t, "text", string(out.text), numbered("%07d", 0, start)+numbered("%07d", end, (round+1)*lines))
+		equal(t, "bytes dropped", out.drop.bytes, 8*out.drop.lines)
+		if len(out.text) > limit || len(out.text) < limit*3/4 || cap(out.text) > limit*3/2 {
+			t.Errorf("%d bytes in room for %d, with a limit of %d", len(out.text), cap(out.text), limit)
+		}
+	}
+}
+
+func TestPatternsAreBounded(t *testing.T) {
+	for pattern, allowed := range map[string]bool{
+		strings.Repeat("a", 10_000): true, `\pL{1,100} (\d{1,1000}) (.{500})`: true, strings.Repeat("word|", 1500) + "x": true,
+		strings.Repeat("a{1000}", 1280): false, strings.Repeat("(a?)", 2250): false, strings.Repeat(`\pL`, 3000): false,
+	} {
+		_, err := compile("pattern", pattern)
+		equal(t, clipTo(pattern, 30), err == nil, allowed)
 	}
 }
 

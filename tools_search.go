@@ -66,37 +66,45 @@ func findText(c *call, a findArgs) (reply, error) {
 	type captured struct {
 		pane
 		lines []string
+		err   error
 	}
 	captures := make(chan captured)
 	go func() {
 		defer close(captures)
 		for _, p := range t.panes {
-			lines, failure := c.tmux.scrollback(p)
-			if errors.As(failure, new(notFound)) { // it closed meanwhile
+			lines, err := c.tmux.scrollback(p)
+			if errors.As(err, new(notFound)) { // it closed meanwhile
 				continue
 			}
-			if err = cmp.Or(failure, c.ctx.Err()); err != nil {
+			captures <- captured{p, lines, err}
+			if err != nil || c.ctx.Err() != nil {
 				return
 			}
-			captures <- captured{p, lines}
 		}
 	}()
 	s := &search{hits: []hit{}}
 	for p := range captures {
+		if p.err != nil {
+			return nil, p.err
+		}
 		s.add(c, p.pane, p.lines, re, a)
 	}
-	return s, cmp.Or(err, c.ctx.Err())
+	return s, c.ctx.Err()
 }
+
+// leftOutRoom is the part of a reply that is kept for saying what did not fit.
+const leftOutRoom = 600
 
 // add searches one pane's lines.
 func (s *search) add(c *call, p pane, lines []string, re *regexp.Regexp, a findArgs) {
-	full := func() bool { return !c.whole && s.size > replyCap-600 }
+	full := func() bool { return !c.whole && s.size > replyCap-leftOutRoom }
 	keep := func(i int, text string, context bool) bool {
 		if !c.whole {
 			text = around(text, re)
 		}
 		h := hit{p.ID, p.Target, i + 1, strings.Clone(text), context}
-		if s.size += len(h.String()) + 1; !full() {
+		s.size += len(h.String()) + 1
+		if !full() {
 			s.hits = append(s.hits, h)
 		}
 		return !full()
