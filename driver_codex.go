@@ -303,7 +303,7 @@ func codexDialogIn(screen string) string {
 }
 
 func (c *codex) look() sight {
-	if c.term.wakeSuspended() {
+	if c.thread != "" && c.term.wakeSuspended() {
 		return sight{activity: working}
 	}
 	c.readTranscript()

@@ -270,7 +270,7 @@ func (g *gemini) sighting() agentSighting {
 }
 
 func (g *gemini) look() sight {
-	if g.term.wakeSuspended() {
+	if g.ready && g.term.wakeSuspended() {
 		return sight{activity: working}
 	}
 	seen := g.sighting()

@@ -250,7 +250,7 @@ func (o *opencode) forgetSession() {
 
 func (o *opencode) look() sight {
 	switch {
-	case o.term.wakeSuspended():
+	case o.ready && o.term.wakeSuspended():
 		return sight{activity: working}
 	case len(o.requests) > 0:
 		return sight{activity: inDialog}
