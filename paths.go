@@ -77,12 +77,17 @@ func projectDir() (string, error) {
 	if startDir == "" {
 		return "", errNoWorkingDir
 	}
-	for dir := startDir; dir != "/"; dir = filepath.Dir(dir) {
+	return checkoutOf(startDir), nil
+}
+
+// checkoutOf returns the root of the git checkout that holds an absolute path, or else that path.
+func checkoutOf(path string) string {
+	for dir := path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil {
-			return dir, nil
+			return dir
 		}
 	}
-	return startDir, nil
+	return path
 }
 
 // executable returns this binary's path, and whether it outlasts this process,
