@@ -35,12 +35,18 @@ func newClaudeRig(t testing.TB) claudeRig {
 	r.write(".bashrc", "PS1='$ '\n")
 	r.env = append(r.env, "PATH="+bin+":/usr/bin:/bin", "ANTHROPIC_API_KEY=dummy", "ANTHROPIC_BASE_URL="+api.url,
 		"CLAUDE_CODE_MAX_RETRIES=1", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "HTTPS_PROXY="+api.url)
-	r.write(".claude.json", string(compactJSON(obj{
+	rig := claudeRig{agentRigOn(r), api}
+	rig.trust(r.home)
+	return rig
+}
+
+// trust has Claude Code trust one directory, and ask nothing else as it starts.
+func (r claudeRig) trust(dir string) {
+	r.rig.write(".claude.json", string(compactJSON(obj{
 		"hasCompletedOnboarding": true,
 		"customApiKeyResponses":  obj{"approved": []string{"dummy"}},
-		"projects":               obj{r.home: obj{"hasTrustDialogAccepted": true}},
+		"projects":               obj{dir: obj{"hasTrustDialogAccepted": true}},
 	})))
-	return claudeRig{agentRigOn(r), api}
 }
 
 const askingClaude = "claude --permission-mode manual"
@@ -195,7 +201,6 @@ func TestClaudeDialogs(t *testing.T) {
 	equal(t, "the user's settings", r.read(".claude/settings.json")+r.read(".claude/settings.local.json"), "")
 }
 
-// TestClaudeTeam is the example of docs/agents.md.
 func TestClaudeKeepsTasksWhileThePersonLooksAround(t *testing.T) {
 	r := newClaudeRig(t)
 	pane := r.claude("a").PaneID

@@ -1,41 +1,32 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 )
 
-// A repl drives any program that shows a prompt when it is ready for input.
-type repl struct {
-	device
-	term  terminal
-	spec  agentSpec
-	ready *regexp.Regexp
-	began time.Time
-	turn  *replTurn
+// This is the driver of any program that reports nothing, but shows a prompt when
+// it is ready for input: a shell, a REPL, a database client. It types a task, and
+// reads what the program prints through a tap on the pane. The rules for what that
+// means are in driver_repl_prompt.go.
 
-	// What its prompts are like, learned from the first, keeps output that happens
-	// to match from passing for one.
-	known      bool
-	ownLine    bool // a newline follows the prompt
-	listens    bool // at the prompt, the terminal shows that it is being read
-	fullScreen bool
-	mode       ttyMode
-
-	prompt string // the latest
-	last   sight
-	looked time.Time
-	shown  string // the screen, and since when
-	since  time.Time
-}
+const (
+	// deathPatience is how long a lost tap waits for the program's death, which is the
+	// better reason. After that the task fails with the tap's own error.
+	deathPatience = 200 * time.Millisecond
+	// signalDelay lets Ctrl-C take effect. If it has not, the old prompt could pass
+	// for the next, and the agent is blocked until the program stops.
+	signalDelay = 50 * time.Millisecond
+	// longestRead is the longest that a silent program is read before it is judged again.
+	longestRead = 250 * time.Millisecond
+)
 
 func replProgram() program {
 	return program{kind: kindOther, newDriver: func(term terminal) driver {
@@ -43,73 +34,135 @@ func replProgram() program {
 	}}
 }
 
-// A replTurn is a task that another goroutine is entering.
+// A repl drives a program by its prompt. While there is a turn, that has the rest of it to itself.
+type repl struct {
+	device
+	term terminal
+	turn *replTurn
+
+	instructions string
+	prompt       replPrompt
+	greeting     *tap // on what it prints as it starts
+	pasteMode    pasteMode
+	began        time.Time
+
+	seen       sight
+	looked     time.Time
+	shown      string // the screen
+	shownSince time.Time
+}
+
+// A replTurn is a task that a goroutine is entering.
 type replTurn struct {
 	stop     context.CancelFunc
 	done     chan struct{}
 	question atomic.Value // a string: what the program waits for an answer to
 }
 
-func (p *repl) launch(plan launchPlan) (_ launchChanges, err error) {
-	p.spec = plan.spec
-	p.ready, err = compile("ready", p.spec.Ready)
-	if p.ready == nil && err == nil {
-		err = errors.New("it has no ready pattern")
+func (t *replTurn) asks() string {
+	text, _ := t.question.Load().(string)
+	return text
+}
+
+func (p *repl) launch(plan launchPlan) (launchChanges, error) {
+	ready, err := compile("ready", plan.spec.Ready)
+	if err != nil {
+		return launchChanges{}, err
 	}
+	if ready == nil {
+		return launchChanges{}, errors.New("it has no ready pattern")
+	}
+	p.prompt.ready, p.instructions = ready, plan.spec.Instructions
+	p.greeting, _, err = p.tmux.openTap(p.pane, randomID(8))
 	return launchChanges{}, err
+}
+
+// readGreeting learns whether the program asks for pastes in brackets, which tmux does not tell.
+func (p *repl) readGreeting() {
+	if p.greeting == nil {
+		return
+	}
+	for began := time.Now(); time.Since(began) < longestRead; {
+		data, err := p.greeting.read(time.Now().Add(shortestPause))
+		p.pasteMode.write(data)
+		if err != nil {
+			break
+		}
+	}
+	p.greeting.close()
+	p.greeting = nil
 }
 
 func (p *repl) hear(hookMessage) {}
 
-func (p *repl) ask(text string) {
-	if p.turn == nil {
-		return
+func (p *repl) look() sight {
+	switch {
+	case p.turn == nil:
+	case isClosed(p.turn.done):
+		p.turn, p.looked = nil, time.Now()
+	case p.turn.asks() != "":
+		return sight{inDialog, p.turn.asks()}
+	default:
+		return sight{activity: working}
 	}
-	was, _ := p.turn.question.Swap(text).(string)
-	if was != text && was != "" {
-		p.term.report(questionClosed{was})
+	if p.seen.activity != resting || p.lastWrite().After(p.looked) {
+		p.lookAtScreen()
 	}
-	if was != text && text != "" {
-		p.term.report(questionAsked{key: text, text: text})
-	}
+	return p.seen
 }
 
-func (p *repl) answer(_ context.Context, q questionAsked, answer string) error {
-	if p.turn == nil || p.turn.question.Load() != q.key {
-		return errAnsweredInPane
-	}
-	mode, _ := p.tty.mode()
-	return p.term.paste(keysForLine(typable(answer), mode))
+func (p *repl) obstacle() string {
+	p.lookAtScreen()
+	return p.seen.detail
 }
 
-// listening reports whether the program may be reading the terminal.
-func (p *repl) listening() bool {
+func (p *repl) ttyState() ttyState {
 	mode, _ := p.tty.mode()
 	reader, _ := p.tty.hasReader()
-	return reader || !mode.cooked
+	return ttyState{mode, reader, p.foreground()}
 }
 
-// isPrompt reports whether text ends at a prompt, and returns what comes before that.
-func (p *repl) isPrompt(text string) (before string, ok bool) {
-	text, ownLine := strings.CutSuffix(text, "\n")
-	if p.known && (ownLine != p.ownLine || p.listens && !p.listening()) {
-		return "", false
-	}
-	start := strings.LastIndexByte(text, '\n') + 1
-	l := strings.TrimRight(text[start:], " ")
-	if at := start + len(l) - len(p.prompt); p.prompt != "" && strings.HasSuffix(l, p.prompt) && (at == start || p.listens || p.matches(l)) {
-		return text[:at], true // output may have left its line unfinished
-	}
-	if known, now := p.ready.FindStringIndex(p.prompt+" "), p.ready.FindStringIndex(l+" "); p.prompt != "" && known != nil && known[0] == 0 && now != nil && now[0] < len(l) {
-		return text[:start+now[0]], true // the pattern covers a whole prompt, so what precedes it is output
-	}
-	return text[:start], p.matches(l) || p.matches(text[start:])
+// snapshot completes what has been read of the program with the state of its terminal.
+func (p *repl) snapshot(text string, quiet time.Duration, before ttyState) replSnapshot {
+	return replSnapshot{text: text, quiet: quiet, listened: before.listening(), tty: p.ttyState(), awaitsInput: p.tty.awaitsInput(lastLineOf(text))}
 }
 
-// matches allows for the space after a prompt, which a screen does not keep.
-func (p *repl) matches(l string) bool {
-	l = l[max(0, len(l)-4096):]
-	return l != "" && (p.ready.MatchString(l) || p.ready.MatchString(l+" "))
+// lookAtScreen judges the program between tasks.
+func (p *repl) lookAtScreen() {
+	p.looked = time.Now()
+	before := p.ttyState()
+	v, err := p.tmux.look(p.pane, 0)
+	if err != nil {
+		p.seen = sight{activity: working}
+		return
+	}
+	if screen := joinLines(v.screen()); screen != p.shown || p.shownSince.IsZero() {
+		p.shown, p.shownSince = screen, time.Now()
+	}
+	s := p.snapshot(upToCaret(v), time.Since(p.shownSince), before)
+	s.screen, s.fullScreen = p.shown, v.fullScreen
+
+	first := !p.prompt.known
+	now, reason := p.prompt.judgeScreen(s, time.Since(p.began))
+	if now != p.seen.activity {
+		log.Printf("its program is %s: %s", now, reason)
+	}
+	p.seen = sight{activity: now}
+	if now != booting {
+		p.readGreeting()
+	}
+	if now == stuck {
+		p.seen.detail = fmt.Sprintf("it is not at an empty prompt that matches %s: %s", quoted(p.prompt.ready.String()), p.term.screen(500))
+	}
+	if now == resting {
+		p.prompt.learn(s)
+	}
+	if now == resting && first && p.instructions != "" { // such a program has no other place for a standing prompt
+		ctx, cancel := context.WithTimeout(context.Background(), startPatience)
+		defer cancel()
+		p.enter(ctx, typable(p.instructions), func(string) {})
+		p.lookAtScreen()
+	}
 }
 
 // upToCaret returns the line that the caret is on, or the one above if that is blank.
@@ -121,125 +174,69 @@ func upToCaret(v *view) string {
 	return v.lines[at-1].text + "\n"
 }
 
-// displaced reports whether the program is at a prompt that later output, as from
-// a background job, has pushed up the screen.
-func (p *repl) displaced(screen, text string, quiet time.Duration) bool {
-	mode, _ := p.tty.mode()
-	return quiet > time.Second && p.listens && !p.ownLine && mode == p.mode && p.listening() &&
-		strings.HasSuffix(text, "\n") && strings.Contains(screen, p.prompt)
-}
-
-func (p *repl) look() sight {
-	if p.turn != nil && !isClosed(p.turn.done) {
-		if question, _ := p.turn.question.Load().(string); question != "" {
-			return sight{inDialog, question}
-		}
-		return sight{activity: working}
-	}
-	p.turn = nil
-	if p.last.activity != resting || p.lastWrite().After(p.looked) {
-		p.obstacle()
-	}
-	return p.last
-}
-
-func (p *repl) obstacle() string {
-	p.looked = time.Now()
-	p.last = p.lookAtScreen()
-	return p.last.detail
-}
-
-func (p *repl) lookAtScreen() sight {
-	listened := p.listening() // first, so that the screen is no older than this
-	v, err := p.tmux.look(p.pane, 0)
-	if err != nil {
-		return sight{activity: working}
-	}
-	if screen := joinLines(v.screen()); screen != p.shown || p.since.IsZero() {
-		p.shown, p.since = screen, time.Now()
-	}
-	text, quiet := upToCaret(v), time.Since(p.since)
-	_, ready := p.isPrompt(text)
-	l := strings.TrimRight(text, " \n")
-	isStuck := quiet > 2*time.Second && (listened == p.listening() && p.asks(text) || p.known && v.fullScreen && !p.fullScreen ||
-		p.shown != "" && listened && (!p.known || strings.HasPrefix(l, p.prompt)))
-	// A line of a banner may match too, so what is less like a prompt must stand for longer.
-	settled := quiet > time.Second || listened && (quiet > inputDelay || quiet > 10*time.Millisecond && !strings.HasSuffix(text, "\n"))
-	switch {
-	case !p.known && ready && settled:
-		p.known, p.ownLine, p.listens, p.fullScreen, p.prompt = true, strings.HasSuffix(text, "\n"), listened, v.fullScreen, l
-		p.mode, _ = p.tty.mode()
-		if p.spec.Instructions != "" {
-			p.instruct()
-			return p.lookAtScreen()
-		}
-	case p.known && (ready && strings.HasSuffix(l, p.prompt) || p.displaced(p.shown, text, quiet)):
-	case p.known && ready && !strings.HasPrefix(l, p.prompt): // a new prompt, not someone typing at the old
-		p.prompt = l
-	case isStuck || !p.known && time.Since(p.began) > startPatience:
-		return sight{stuck, fmt.Sprintf("it is not at an empty prompt that matches %s: %s", quoted(p.spec.Ready), p.term.screen(500))}
-	case !p.known:
-		return sight{activity: booting}
-	default:
-		return sight{activity: working}
-	}
-	return sight{activity: resting}
-}
-
-// instruct enters the standing prompt, since such a program has no other place for it.
-func (p *repl) instruct() {
-	ctx, cancel := context.WithTimeout(context.Background(), startPatience)
-	defer cancel()
-	p.enter(ctx, p.spec.Instructions)
-	p.ask("")
-}
-
-// asks reports whether the program, silent after text, waits for an answer.
-func (p *repl) asks(text string) bool {
-	l := text[max(strings.LastIndexByte(text, '\n')+1, len(text)-1000):]
-	mode, _ := p.tty.mode()
-	if reader, _ := p.tty.hasReader(); reader && mode.cooked && p.known && !p.mode.cooked {
-		return true // something that it ran is reading
-	}
-	return (question().MatchString(l) || endsInPrompt(l)) && p.tty.awaitsInput(l)
-}
-
 // asComment quotes what the sender did not write, so that a shell or an interpreter does not run it.
 func asComment(label, text string) string {
 	quoted := strconv.Quote(text)
 	return " # " + label + ": '" + strings.NewReplacer(`\\`, `\\`, `\"`, `"`, `'`, `\x27`).Replace(quoted[1:len(quoted)-1]) + "'"
 }
 
-func (p *repl) send(ctx context.Context, prompt agentPrompt) error {
-	k, after := prompt.task, prompt.after
-	text := strings.TrimSuffix(typable(k.Prompt), "\n")
-	if k.From == fromUs {
-		text = asComment("notice", k.Prompt)[1:]
+// asCode returns a prompt for a program that runs whatever it is given.
+func (p agentPrompt) asCode() string {
+	text := strings.TrimSuffix(typable(p.task.Prompt), "\n")
+	if p.task.From == fromUs {
+		text = asComment("notice", p.task.Prompt)[1:]
 	}
-	if after != nil && (strings.Contains(text, "\n") || strings.HasSuffix(text, `\`)) {
+	if p.after != nil && (strings.Contains(text, "\n") || strings.HasSuffix(text, `\`)) {
 		text += "\n" // the last line may end a here-document
 	}
-	for _, before := range after {
+	for _, before := range p.after {
 		text += asComment("response to "+before.ID, before.Response)
+		if before.Note != "" {
+			text += asComment("note", before.Note)
+		}
 	}
+	return text
+}
+
+func (p *repl) send(ctx context.Context, prompt agentPrompt) error {
 	ctx, stop := context.WithCancel(ctx)
 	turn := &replTurn{stop: stop, done: make(chan struct{})}
-	p.turn, p.last = turn, sight{activity: working}
+	p.turn, p.seen = turn, sight{activity: working}
+	ask := func(text string) {
+		was := turn.asks()
+		turn.question.Store(text)
+		if was != text && was != "" {
+			p.term.report(questionClosed{was})
+		}
+		if was != text && text != "" {
+			p.term.report(questionAsked{key: text, text: text})
+		}
+	}
 	p.term.report(promptAccepted{text: prompt.text})
 	go func() {
 		defer p.term.wake()
 		defer close(turn.done)
 		defer stop()
-		response, err := p.enter(ctx, text)
+		response, err := p.enter(ctx, prompt.asCode(), ask)
 		if err == nil {
-			p.last, p.looked = sight{activity: resting}, time.Now()
+			p.seen = sight{activity: resting}
 			p.term.report(turnEnded{response: response})
-		} else if sleep(ctx, 200*time.Millisecond) == nil {
-			p.last, p.looked = sight{activity: resting}, time.Now()
+		} else if sleep(ctx, deathPatience) == nil {
+			p.seen = sight{activity: resting}
 			p.term.report(turnFailed{problem: err.Error()})
 		}
 	}()
 	return nil
+}
+
+func (p *repl) answer(_ context.Context, q questionAsked, answer string) error {
+	if p.turn == nil || p.turn.asks() != q.key {
+		return errAnsweredInPane
+	}
+	if strings.ContainsAny(strings.TrimRight(answer, "\r\n"), "\r\n") {
+		return errors.New("the answer must be one line, since the rest would be run as commands")
+	}
+	return p.term.paste(keysForLine(strings.TrimRight(typable(answer), "\n"), p.ttyState().mode))
 }
 
 // interrupt presses Ctrl-C. A shell goes on to its next job if the last one ended
@@ -250,158 +247,111 @@ func (p *repl) interrupt(ctx context.Context) {
 	}
 	p.turn.stop()
 	<-p.turn.done
+	p.seen = sight{activity: working}
 	for range 5 {
 		was := p.foreground()
 		p.term.paste("\x03")
-		sleep(ctx, 50*time.Millisecond) // or the old prompt could pass for the next
-		stopped, _ := poll(ctx, inputDelay, func() (bool, error) { return p.listening(), nil })
+		sleep(ctx, signalDelay)
+		stopped, _ := poll(ctx, inputDelay, func() (bool, error) { return p.ttyState().listening(), nil })
 		if stopped || p.foreground() == was {
 			return
 		}
 	}
 }
 
-// enter types text a line at a time, since a prompt may follow each, and returns what the program printed.
-func (p *repl) enter(ctx context.Context, text string) (string, error) {
-	lines := strings.Split(typable(text), "\n")
+// enter types text, and returns what the program printed. ask is told what the
+// program waits for an answer to, or with "" that it does not wait.
+func (p *repl) enter(ctx context.Context, text string, ask func(string)) (string, error) {
 	tap, _, err := p.tmux.openTap(p.pane, randomID(8))
 	if err != nil {
 		return "", err
 	}
 	defer tap.close()
 	defer context.AfterFunc(ctx, tap.interrupt)()
+
+	inputs := inputsFor(text, p.pasteMode.on && !p.prompt.mode.cooked)
 	var response strings.Builder
-	for i, given := 0, len(lines); i < len(lines); i++ {
-		printed, inBlock, err := p.enterLine(ctx, tap, lines[i], i >= given-1, i < given)
-		if response.WriteString(printed); err != nil {
-			return response.String(), err
+	for i := 0; i < len(inputs); i++ {
+		printed, next, err := p.enterOne(ctx, tap, inputs[i], ask)
+		if err != nil {
+			return "", err
 		}
-		if inBlock {
-			lines = append(lines, "") // which ends it
+		response.WriteString(printed)
+		if next == inBlock {
+			inputs = append(inputs, replInput{last: true, endsBlock: true})
 		}
 	}
 	return strings.TrimRight(response.String(), "\n"), nil
 }
 
-// enterLine waits for the prompt after a line, or, before the last, for any request
-// for more. If it may be, the last can leave the program in a block, as Python's for does.
-func (p *repl) enterLine(ctx context.Context, tap *tap, l string, last, mayBlock bool) (printed string, inBlock bool, err error) {
+// enterOne types one input, and waits until the program is ready for what comes next.
+func (p *repl) enterOne(ctx context.Context, tap *tap, in replInput, ask func(string)) (printed string, next replState, err error) {
 	v, err := p.tmux.look(p.pane, 2*contextRows(p.pane.Width))
 	if err != nil {
-		return "", false, err
+		return "", "", err
 	}
-	out := transcript{width: v.width, height: v.height}
 	left, _ := v.aroundCaret()
+	x := &exchange{replInput: in, prompt: left, mode: p.ttyState().mode, out: transcript{width: v.width, height: v.height}}
 	screen, onScreen := tap.source.(*screenSource)
 	if onScreen {
 		screen.started, screen.at = true, v.end() // there will be no marks
 	} else {
-		out.write([]byte(left)) // a line editor may redraw it
+		x.out.write([]byte(left)) // a line editor may redraw it
 	}
-	mode, _ := p.tty.mode()
-	if err := p.tmux.paste(p.pane, keysForLine(l, mode)); err != nil {
-		return "", false, err
+	x.rendered = onScreen || v.fullScreen
+	if err := p.term.paste(in.keys(x.mode)); err != nil {
+		return "", "", err
 	}
+
 	var text string
-	for heard, step := time.Now(), 2*time.Millisecond; ctx.Err() == nil; step = min(2*step, 250*time.Millisecond) {
-		listened := !p.listens || p.listening() // first, so that the text is no older than this
-		data, err := tap.read(time.Now().Add(step))
-		if out.write(data); err == nil {
-			heard, step = time.Now(), time.Millisecond
+	heard := time.Now()
+	for ctx.Err() == nil {
+		before := p.ttyState()
+		data, err := tap.read(time.Now().Add(min(max(time.Since(heard), shortestPause), longestRead)))
+		x.write(data)
+		p.pasteMode.write(data)
+		if err == nil {
+			heard = time.Now()
 			continue
 		}
 		if !errors.Is(err, os.ErrDeadlineExceeded) {
-			return p.withoutEcho(string(out.all()), left, l, mode), false, errors.New(gapPipeTaken)
+			return "", "", errors.New("the rest of its output was lost, because pipe-pane was started or stopped on its pane")
 		}
+
 		was := text
-		preview, _ := tap.unsettled()
-		text = p.withoutEcho(string(out.all())+preview, left, l, mode)
-		opened := !v.fullScreen && (out.alternate || tap.fullScreen()) // a pager, say
+		preview, gap := tap.unsettled()
+		text = x.printed(preview, p.prompt.mode)
+		opened := !v.fullScreen && (x.out.alternate || tap.fullScreen()) // a pager, say
 		if v.fullScreen || opened {
-			if now, err := p.tmux.look(p.pane, 0); err == nil {
-				text = joinLines(now.lines[now.topLine():now.caretLine()]) + "\n" + strings.TrimSuffix(upToCaret(now), "\n")
-			}
+			text = p.screenUpToCaret()
 		}
-		if text != was && (onScreen || v.fullScreen) {
+		if text != was && x.rendered {
 			heard = time.Now()
 		}
-		quiet := time.Since(heard)
-		before, ready := p.isPrompt(text)
-		if ready && !v.fullScreen {
-			before = p.cutAtEditor(&out, text, before)
-		}
-		switch {
-		case ready && listened && (!v.fullScreen || quiet > settleTime):
-			return before, false, nil
-		case p.displaced(text, text, quiet):
-			return text[:strings.LastIndex(text, p.prompt)], false, nil
-		case mode == p.mode && quiet < inputDelay && !onScreen && !v.fullScreen && !bytes.Contains(out.all(), []byte("\n")):
-			// The echo is on its way, and would pass for the next line's output.
-		case !last && p.wantsMore(text, quiet):
-			return text[:strings.LastIndexByte(text, '\n')+1], false, nil
-		case last && mayBlock && strings.TrimSpace(text) == "..." && p.wantsMore(text, quiet):
-			return "", true, nil
-		case quiet > 2*inputDelay && (opened || p.asks(text)):
-			p.ask(strings.TrimSuffix("it waits for input: "+tail(strings.TrimSpace(text), 500), ": "))
+		s := p.snapshot(text, time.Since(heard), before)
+		s.fullScreen, s.opened = v.fullScreen, opened
+		state, output := p.prompt.judgeReply(x, s)
+		switch state {
+		case stillWorking:
+			ask("")
+		case wantsAnswer:
+			ask(strings.TrimSuffix("it waits for input: "+tail(strings.TrimSpace(text), 500), ": "))
 		default:
-			p.ask("")
+			log.Printf("after %s its program %s", quoted(in.text), state)
+			ask("")
+			if state == atPrompt && !v.fullScreen {
+				output, p.prompt.text = p.prompt.cutAtEditor(x, text, output)
+			}
+			return x.withGaps(output, gap), state, nil
 		}
 	}
-	return text, false, ctx.Err()
+	return "", "", ctx.Err()
 }
 
-// cutAtEditor returns what text has before its prompt, or else guess. bash starts its line
-// editor just before the prompt, which tells a changed prompt from unfinished output.
-func (p *repl) cutAtEditor(out *transcript, text, guess string) string {
-	all := out.all()
-	if out.editorAt == 0 || out.editorAt >= len(all) {
-		return guess
+func (p *repl) screenUpToCaret() string {
+	v, err := p.tmux.look(p.pane, 0)
+	if err != nil {
+		return ""
 	}
-	output, ok := strings.CutSuffix(text, string(all[out.editorAt:]))
-	prompt := string(all[max(out.editorAt, lineStart(all, len(all))):])
-	if !ok || !p.matches(prompt) {
-		return guess
-	}
-	p.prompt = strings.TrimRight(prompt, " ")
-	return output
-}
-
-// wantsMore reports whether the program, silent after text, is ready for another line.
-func (p *repl) wantsMore(text string, quiet time.Duration) bool {
-	if !p.listening() {
-		return quiet > inputDelay && p.asks(text)
-	}
-	if mode, _ := p.tty.mode(); mode != p.mode || text != "" && !strings.HasSuffix(text, "\n") {
-		return quiet > 30*time.Millisecond // a prompt for more, or something that it ran is reading
-	}
-	return quiet > 3*time.Second // some programs listen even while they work
-}
-
-// keysForLine returns what enters a line exactly.
-func keysForLine(l string, mode ttyMode) (keys string) {
-	if !mode.cooked && !mode.quoteKey { // to a line editor, a bare tab means complete
-		return strings.ReplaceAll(l, "\t", "\x16\t") + "\r"
-	}
-	// The kernel would cut a long line short, but Ctrl-D passes on what it has.
-	for n := maxCookedLine / 2; mode.cooked && len(l) > n; l = l[n:] {
-		keys += l[:n] + "\x04"
-	}
-	return keys + l + "\r"
-}
-
-// withoutEcho returns what follows a prompt and the line that was typed at it.
-func (p *repl) withoutEcho(text, prompt, typed string, mode ttyMode) string {
-	echoes := mode.echo || !mode.cooked
-	first, rest, whole := strings.Cut(text, "\n")
-	typed = withoutSpaces(typed)
-	if echoes && whole && (mode.cooked || strings.HasSuffix(withoutSpaces(first), typed[max(0, len(typed)-16):])) {
-		return rest
-	}
-	if rest = strings.TrimPrefix(strings.TrimPrefix(text, strings.TrimRight(prompt, " ")), " "); !echoes || whole || withoutSpaces(rest) == withoutSpaces(prompt) {
-		return rest
-	}
-	if mode == p.mode || strings.HasPrefix(typed, withoutSpaces(rest)) { // something that the program ran may have echoed nothing
-		return "" // the echo is not over
-	}
-	return rest
+	return joinLines(v.lines[v.topLine():v.caretLine()]) + "\n" + strings.TrimSuffix(upToCaret(v), "\n")
 }

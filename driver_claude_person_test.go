@@ -1,0 +1,254 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// These tests have a person, or the API, get in the way of a real Claude Code.
+
+// blocked waits until an agent is blocked with a detail that has text in it.
+func (r claudeRig) blocked(name, text string) (g agent) {
+	r.t.Helper()
+	eventually(r.t, name+" to be blocked by "+text, func() bool {
+		g = r.becomes(name, agentBlocked)
+		return strings.Contains(g.Detail, text)
+	})
+	return g
+}
+
+// says has a person enter a prompt in a pane.
+func (r claudeRig) says(pane, prompt string) {
+	r.t.Helper()
+	r.types(pane, pasteStart+prompt+" "+pasteEnd+"\r")
+}
+
+// chooses has a person press a key in a dialog until that closes. A new dialog ignores keys.
+func (r claudeRig) chooses(pane, key string) {
+	r.t.Helper()
+	r.sees(pane, "(?i)esc to cancel")
+	eventually(r.t, "the dialog to close", func() bool {
+		r.types(pane, key)
+		closed, _ := poll(r.t.Context(), inputDelay, func() (bool, error) {
+			return !strings.Contains(strings.ToLower(r.screen(pane)), "esc to cancel"), nil
+		})
+		return closed
+	})
+}
+
+func (r claudeRig) answer(g agent, answer string) {
+	r.t.Helper()
+	r.call("answer-agent", obj{"agent": g.Name, "question": g.Question.ID, "answer": answer})
+}
+
+func (r claudeRig) exists(name string) bool {
+	_, err := os.Stat(filepath.Join(r.home, name))
+	return err == nil
+}
+
+func runBash(command string) string { return useTool("Bash", obj{"command": command}) }
+
+// requestTokens are what the mock says that each request uses.
+func requestTokens(requests int64) tokens {
+	return tokens{130 * requests, 100 * requests, 5 * requests}
+}
+
+func TestClaudePersonStepsIn(t *testing.T) {
+	r := newClaudeRig(t)
+	pane := r.claude("a").PaneID
+	first := r.add(runBash("touch wrong") + " ;; SAY not reached")
+	second := r.add("SAY second", obj{"after": []string{first}})
+	r.blocked("a", "touch wrong")
+	r.chooses(pane, "4")
+	equal(t, "its question after a No", r.blocked("a", "interrupted").Question, nil)
+	equal(t, "meanwhile", statuses(r.history()), []string{taskProcessing, taskPending})
+	r.says(pane, "SAY corrected")
+	k := r.reaches(first, taskCompleted)
+	equal(t, "the task", []any{k.Response, k.Tokens}, []any{"corrected", requestTokens(2)})
+	r.reaches(second, taskCompleted)
+
+	r.says(pane, "HOLD own ;; SAY for the person")
+	eventually(t, "the person's turn", func() bool { return len(r.history()) == 3 })
+	equal(t, "a default wait", slices.Contains(statuses(r.tasks("wait-for-tasks", nil)), taskProcessing), false)
+	r.says(pane, "SAY and this")
+	r.sees(pane, "SAY and this")
+	r.api.open("own")
+	eventually(t, "the turn that was typed meanwhile", func() bool { return len(r.history()) == 4 })
+	r.becomes("a", agentIdle)
+	var turns []string
+	for _, k := range r.history()[2:] {
+		turns = append(turns, fmt.Sprint(k.From, ": ", k.Prompt, ": ", k.Status, ": ", k.Response))
+	}
+	equal(t, "turns", turns, []string{"user: HOLD own ;; SAY for the person: completed: for the person", "user: SAY and this: completed: and this"})
+	equal(t, "the agent's tokens", r.becomes("a", agentIdle).Tokens, requestTokens(5))
+
+	for _, giveUp := range []string{"/clear", "/exit"} {
+		id := r.add(runBash("touch wrong"), obj{"agent": "a"})
+		r.blocked("a", "touch wrong")
+		r.chooses(pane, "\x1b")
+		r.blocked("a", "interrupted")
+		r.says(pane, giveUp)
+		r.reaches(id, taskCancelled)
+	}
+	equal(t, "the refused command ran", r.exists("wrong"), false)
+}
+
+func TestClaudeHoldsItsQueue(t *testing.T) {
+	r := newClaudeRig(t)
+	pane := r.claude("a").PaneID
+	r.bash("boss", obj{"supervisor": true})
+	r.api.limited.Store(429)
+	first, second := r.add("SAY first", obj{"agent": "a"}), r.add("SAY second", obj{"agent": "a"})
+	r.blocked("a", "rate limit")
+	r.api.limited.Store(500)
+	r.blocked("a", "API is failing")
+	equal(t, "meanwhile", statuses(r.history("--agent", "a")), []string{taskProcessing, taskPending})
+	r.api.limited.Store(0)
+	r.reaches(first, taskCompleted)
+	equal(t, "the next", r.reaches(second, taskCompleted).Response, "second")
+	equal(t, "times sent", strings.Count(fmt.Sprint(r.api.asked("SAY second")[0].Messages), "SAY first"), 1)
+	equal(t, "notices", len(r.history("--agent", "boss")), 1)
+
+	k := r.send("a", "FAIL 401")
+	matches(t, k.Status+" "+k.Note, "^processing .*not logged in")
+	r.says(pane, "SAY logged in")
+	equal(t, "after the login", r.reaches(k.ID, taskCompleted).Response, "logged in")
+}
+
+func TestClaudeQuestions(t *testing.T) {
+	r := newClaudeRig(t)
+	g := r.claude("a")
+	pane := g.PaneID
+	long := "touch allowed # " + strings.Repeat("and so on ", 1500) + "&& the end"
+	id := r.add(runBash(long) + " ;; " + useTool("Write", obj{"file_path": r.home + "/denied", "content": "x"}))
+	asked := r.blocked("a", "touch allowed")
+	equal(t, "question", *asked.Question, agentQuestion{asked.Question.ID, "Allow it to run this command? " + long, []string{"allow", "deny"}})
+	r.refuses("answer-agent", obj{"agent": "a", "question": "other", "answer": "allow"}, "nothing was sent")
+	r.refuses("answer-agent", obj{"agent": "a", "question": asked.Question.ID, "answer": "maybe"}, "allow or deny")
+	equal(t, "an agent's answer is refused", r.as(g).beginCall("answer-agent", obj{"agent": "a", "question": asked.Question.ID, "answer": "allow"}).wait().isError, true)
+	r.answer(asked, "allow")
+	next := r.blocked("a", "write this file? "+r.home+"/denied")
+	r.refuses("answer-agent", obj{"agent": "a", "question": asked.Question.ID, "answer": "allow"}, "nothing was sent")
+	r.answer(next, "deny")
+	matches(t, r.reaches(id, taskCompleted).Response, "refused")
+	equal(t, "files", []bool{r.exists("allowed"), r.exists("denied")}, []bool{true, false})
+
+	id = r.add(runBash("touch in-pane") + " ;; HOLD approved ;; SAY done")
+	asked = r.blocked("a", "touch in-pane")
+	r.chooses(pane, "1")
+	r.refuses("answer-agent", obj{"agent": "a", "question": asked.Question.ID, "answer": "deny"}, "answered in")
+	r.api.open("approved")
+	r.reaches(id, taskCompleted)
+
+	ask := func(text string) obj {
+		return obj{"question": text, "header": "h", "multiSelect": false, "options": []obj{{"label": "Red", "description": "warm"}, {"label": "Blue", "description": "cold"}}}
+	}
+	id = r.add(useTool(askUserQuestion, obj{"questions": []obj{ask("Walls?"), ask("Door?")}}))
+	asked = r.blocked("a", "Walls?")
+	equal(t, "options", asked.Question.Options, []string{"Red", "Blue"})
+	r.answer(asked, "blue")
+	r.answer(r.blocked("a", "Door?"), "bare oak")
+	matches(t, r.reaches(id, taskCompleted).Response, `(?s)Walls\?.*Blue.*Door\?.*bare oak`)
+}
+
+func TestClaudeBackgroundWork(t *testing.T) {
+	r := newClaudeRig(t)
+	r.claude("a", obj{"command": askingClaude + " --allowedTools 'Bash(sleep:*)'"})
+	k := r.send("a", useTool("Bash", obj{"command": "sleep 1000", "run_in_background": true})+" ;; SAY Which port?")
+	matches(t, k.Status+" "+k.Response+" "+k.Note, `^processing Which port\? .*background`)
+	queued := r.add("SAY queued")
+	equal(t, "a queued task", r.tasks("wait-for-tasks", obj{"ids": []string{queued}})[0].Status, taskPending)
+	r.answers("a", "SAY on 80", "on 80")
+	k = r.get(k.ID)
+	equal(t, "the first task", []string{k.Status, k.Response, k.Note}, []string{taskCompleted, "Which port?", ""})
+	r.reaches(queued, taskCompleted)
+
+	id := r.add(useTool("Agent", obj{"description": "d", "prompt": "HOLD sub", "run_in_background": true}) + " ;; SAY delegated")
+	eventually(t, "the answer so far", func() bool { return r.get(id).Response == "delegated" })
+	equal(t, "with a subagent at work", r.get(id).Status, taskProcessing)
+	r.api.open("sub")
+	k = r.reaches(id, taskCompleted)
+	equal(t, "after it", []any{k.Response, k.Tokens}, []any{"ok", requestTokens(4)})
+
+	id = r.add(useTool("ScheduleWakeup", obj{"delaySeconds": 3000, "reason": "r", "prompt": "wake up"}) + " ;; SAY later")
+	eventually(t, "the answer so far", func() bool { return r.get(id).Response == "later" })
+	equal(t, "before a wake-up", r.tasks("wait-for-tasks", obj{"ids": []string{id}, "timeout": 0.5})[0].Status, taskProcessing)
+	r.call("cancel-task", obj{"id": id})
+	r.answers("a", "SAY free", "free")
+}
+
+func (r claudeRig) git(args ...string) string {
+	r.t.Helper()
+	out := r.finish(r.command("git", append([]string{"-c", "user.name=Test", "-c", "user.email=test@example.com"}, args...)...))
+	if out.Status != 0 {
+		r.t.Fatalf("git %q: %s", args, out.Stderr)
+	}
+	return strings.TrimSpace(out.Stdout)
+}
+
+// repository makes a project that Claude Code trusts.
+func (r claudeRig) repository() string {
+	dir := filepath.Dir(r.rig.write("shop/README", "a shop\n"))
+	r.rig.write(".gitconfig", "[user]\nname = Test\nemail = test@example.com\n")
+	r.git("-C", dir, "init", "-b", "main")
+	r.git("-C", dir, "add", ".")
+	r.git("-C", dir, "commit", "-m", "Begin")
+	r.trust(dir)
+	return dir
+}
+
+func TestClaudeRestartsWhereItWas(t *testing.T) {
+	r := newClaudeRig(t)
+	shop := r.repository()
+	flags := map[string]string{"entered": "", "named": " -w", "prompted": " 'SAY from the command'", "continued": " --continue", "lost": ""}
+	where := func(name string) string { return r.send(name, runBash("pwd")).Response }
+	was := map[string]string{}
+	for _, name := range []string{"entered", "named", "prompted", "lost", "continued"} {
+		if name == "continued" { // it takes over the newest conversation
+			r.call("kill-agent", obj{"agent": "lost"})
+			r.call("restart-agent", obj{"agent": "lost", "fresh": true})
+		}
+		r.create(obj{"name": name, "directory": shop, "command": askingClaude + flags[name]})
+		if name == "entered" {
+			r.answers(name, useTool("EnterWorktree", obj{"name": "w"})+" ;; SAY in", "in")
+		}
+		r.answers(name, "SAY I am "+name, "I am "+name)
+		was[name] = where(name)
+	}
+	matches(t, was["entered"]+was["named"], "worktrees/w.*worktrees/")
+	r.answers("lost", "SAY soon forgotten", "soon forgotten")
+	r.restart()
+	transcripts, _ := filepath.Glob(r.home + "/.claude/projects/*/*.jsonl")
+	for _, path := range transcripts {
+		if data, _ := os.ReadFile(path); strings.Contains(string(data), "soon forgotten") {
+			os.Remove(path)
+		}
+	}
+	r.call("load-state", nil)
+
+	matches(t, r.becomes("lost", agentIdle).Detail, "conversation .* not found")
+	delete(was, "lost")
+	for name, dir := range was {
+		equal(t, name+"'s directory", where(name), dir)
+		r.answers(name, "SAY again "+name, "again "+name)
+		matches(t, fmt.Sprint(r.api.asked("SAY again " + name)[0].Messages), "I am "+name)
+	}
+	equal(t, "runs of the command's prompt", len(r.api.asked("SAY from the command")), 1)
+}
+
+func TestAgentsGetOnlyTheirOwnSecrets(t *testing.T) {
+	r := newClaudeRig(t)
+	r.tmux("new-session", "-d") // the server has the key too
+	r.env = append(r.env, "AWS_PROFILE=work", "NODE_EXTRA_CA_CERTS=/dev/null")
+	r.host = r.serve()
+	r.bash("sh")
+	r.answers("sh", "echo $ANTHROPIC_API_KEY/$AWS_PROFILE", "/")
+	r.bash("asks", obj{"command": "ANTHROPIC_API_KEY=$ANTHROPIC_API_KEY " + plainBash})
+	r.answers("asks", "echo $ANTHROPIC_API_KEY", "dummy")
+	r.claude("a", obj{"command": askingClaude + " --allowedTools 'Bash(printenv:*)'"})
+	r.answers("a", runBash("printenv AWS_PROFILE NODE_EXTRA_CA_CERTS CLAUDE_CODE_DISABLE_AGENT_VIEW"), "RESULT work\n/dev/null\n1")
+}
