@@ -53,7 +53,6 @@ type turn struct {
 	id        string // the program's own, or empty if any will do
 	end       event  // the last turnEnded, turnFailed or turnInterrupted since the last prompt
 	interim   string // the answer so far
-	leftover  leftover
 	tokens    tokens
 	trouble   *trouble
 	nudged    time.Time // when it was last interrupted by us
@@ -185,75 +184,94 @@ func (s *turns) hear(e event, now time.Time) {
 	}
 }
 
-// answered reports whether the program has given the turn's answer, be it final or not.
-func (t *turn) answered() (response string, ok bool) {
-	end, ok := t.end.(turnEnded)
-	return end.response, ok
+// hasAnswered reports whether the program has given an answer to the last prompt, be it final or not.
+func (t *turn) hasAnswered() bool {
+	_, answered := t.end.(turnEnded)
+	return answered
 }
 
-// abandoned returns how a turn ends that a person has moved on from.
+// hasFailed reports whether the last prompt has met an error that no waiting will cure.
+func (t *turn) hasFailed() bool {
+	failure, failed := t.end.(turnFailed)
+	return failed && failure.hold == ""
+}
+
+// response returns the answer so far.
+func (t *turn) response() string {
+	if end, answered := t.end.(turnEnded); answered {
+		return end.response
+	}
+	return t.interim
+}
+
+// abandoned returns how a turn ends that a person has moved on from. why is for one that had not ended by itself.
 func (t *turn) abandoned(why string) ending {
-	if response, ok := t.answered(); ok {
-		return ending{status: taskCompleted, response: response}
+	switch {
+	case t.hasAnswered():
+		return ending{status: taskCompleted, response: t.response()}
+	case t.hasFailed():
+		return ending{status: taskFailed, response: t.interim, problem: t.end.(turnFailed).problem}
 	}
 	return ending{status: taskCancelled, response: t.interim, problem: why}
 }
 
+// hearPrompt decides whose a prompt is, and which task it belongs to.
 func (s *turns) hearPrompt(e promptAccepted) {
-	t := s.current
-	// A prompt that comes while the program works is given the running turn's ID.
-	// It may be merged into that turn, or get one of its own afterwards.
-	joined := e.turn != "" && e.turn == s.lastID
+	t, joined := s.current, s.joinsRunningTurn(e)
 	s.lastID = e.turn
-	carryOn := func() {
-		t.phase, t.id, t.end = phaseRunning, e.turn, nil
-		if joined {
-			t.id = ""
-		}
+	if !joined {
+		s.aside = ""
 	}
-	if t == nil {
-		if e.automatic {
-			s.ignoredID = e.turn
-		} else {
-			s.current = &turn{typed: e.text, phase: phaseRunning, id: e.turn}
-		}
-		return
-	}
-	_, answered := t.answered()
 	switch {
+	case t == nil && e.automatic:
+		s.ignoredID = e.turn
+	case t == nil:
+		s.current = &turn{typed: e.text, phase: phaseRunning, id: e.turn}
 	case t.task != "" && strings.Contains(e.text, header(t.task)):
-		carryOn()
-	case e.automatic && answered: // the work that it left has news
-		carryOn()
-	case joined || t.phase == phaseRunning && t.end == nil && e.turn == "" && s.sight.activity != resting:
+		t.carryOn(e, joined)
+	case e.automatic && t.hasAnswered(): // the work that it left has news
+		t.carryOn(e, joined)
+	case joined && e.automatic:
+	case joined:
 		s.aside = e.text
 	case e.automatic || t.phase == phaseSent:
 		s.ignoredID = e.turn
-	case answered || t.cancelled || t.failedForGood():
-		s.settle(time.Time{})
-		if s.current != nil {
-			s.finish(t.abandoned(""))
-		}
+	case t.hasAnswered() || t.hasFailed() || t.cancelled: // a person has begun something new
+		s.finish(t.abandoned(""))
 		s.current = &turn{typed: e.text, phase: phaseRunning, id: e.turn}
 	default: // a person carries on with a turn that was stopped or held
 		t.trouble = nil
-		carryOn()
+		t.carryOn(e, joined)
 	}
 }
 
-func (t *turn) failedForGood() bool {
-	failure, failed := t.end.(turnFailed)
-	return failed && failure.hold == ""
+// joinsRunningTurn reports whether a prompt came while the program was at work. It
+// may then be merged into that turn, or get one of its own afterwards.
+func (s *turns) joinsRunningTurn(e promptAccepted) bool {
+	if e.turn != "" {
+		return e.turn == s.lastID
+	}
+	running := s.current != nil && s.current.phase == phaseRunning && s.current.end == nil
+	return running && s.sight.activity != resting
+}
+
+func (t *turn) carryOn(e promptAccepted, joined bool) {
+	t.phase, t.id, t.end = phaseRunning, e.turn, nil
+	if joined {
+		t.id = ""
+	}
 }
 
 // hearEnd takes in a turnEnded or a turnFailed.
 func (s *turns) hearEnd(id string, e event) {
 	t := s.current
-	if t != nil && t.phase == phaseSent || id != "" && id == s.ignoredID && (t == nil || t.id != id) {
+	isCurrent := t != nil && (t.id == id || t.id == "" || id == "")
+	ignored := id != "" && id == s.ignoredID && (t == nil || t.id != id)
+	if ignored || t != nil && t.phase == phaseSent {
 		return
 	}
-	another := t == nil || t.id != "" && id != "" && id != t.id && t.end != nil
-	if another && s.aside != "" { // what a person typed during the last turn has had its own
+	afterCurrent := t == nil || !isCurrent && t.end != nil
+	if afterCurrent && s.aside != "" { // what a person typed during the last turn has had its own
 		if t != nil {
 			s.finish(t.abandoned("a person moved on in its pane"))
 		}
@@ -317,7 +335,7 @@ func (s *turns) settle(now time.Time) {
 			s.finish(ending{status: taskCompleted, response: end.response})
 			return
 		}
-		t.phase, t.trouble, t.interim, t.leftover = phaseLeftover, nil, end.response, end.leftover
+		t.phase, t.trouble, t.interim = phaseLeftover, nil, end.response
 	}
 }
 
@@ -339,8 +357,10 @@ func (s *turns) programEnded(byPerson bool) {
 	if t == nil {
 		return
 	}
-	_, answered := t.answered()
-	if answered && t.leftover != leftoverWork || byPerson && (t.phase == phaseStopped || t.phase == phaseHeld) {
+	end, answered := t.end.(turnEnded)
+	done := answered && end.leftover != leftoverWork
+	givenUp := byPerson && t.phase != phaseSent
+	if done || givenUp {
 		s.finish(t.abandoned("its program was ended in its pane"))
 	}
 }
@@ -390,7 +410,7 @@ func having(status, reason string) verdict {
 	return verdict{condition: condition{Status: status}, reason: reason}
 }
 
-// judge gives the agent's status. A verdict of holdScreen may leave the screen for the caller to add.
+// judge gives the agent's status.
 func (s *turns) judge(now time.Time) verdict {
 	t, q := s.current, s.question()
 	switch {
@@ -429,7 +449,7 @@ func (t *turn) judge() verdict {
 	v := having(agentBusy, "it is in a turn")
 	end, answered := t.end.(turnEnded)
 	switch {
-	case t.phase == phaseLeftover && t.leftover == leftoverShell:
+	case t.phase == phaseLeftover && end.leftover == leftoverShell:
 		v.Detail = "it has answered, but has left something running in the background. " +
 			"The task ends when that does, or at the next send-prompt; queued tasks wait"
 		v.interim, v.lingers, v.reason = "this is the answer so far: "+v.Detail, true, "only a background shell is left"

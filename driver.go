@@ -273,9 +273,8 @@ func (p program) environment() []string {
 	if p.kind == kindOther {
 		return nil
 	}
-	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		needed := namedIn(p.env, entry) || namedIn(networkEnv, entry)
-		return !needed || perSession().MatchString(entry)
+	return slices.DeleteFunc(withoutHostVariables(os.Environ()), func(entry string) bool {
+		return !namedIn(p.env, entry) && !namedIn(networkEnv, entry)
 	})
 }
 

@@ -46,7 +46,7 @@ func claudeProgram() program {
 			"CLOUD_ML_REGION", "VERTEX_REGION_*", "AZURE_CLIENT_*", "AZURE_TENANT_ID", "API_TIMEOUT_MS", "MAX_THINKING_TOKENS",
 			"MAX_MCP_OUTPUT_TOKENS", "MCP_TIMEOUT", "MCP_TOOL_TIMEOUT", "BASH_*_TIMEOUT_MS", "DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY",
 			"DISABLE_ERROR_REPORTING", "DISABLE_PROMPT_CACHING*"},
-		secrets: []string{"ANTHROPIC_*KEY", "ANTHROPIC_*TOKEN", "ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_OAUTH_*"},
+		secrets: []string{"ANTHROPIC_*KEY", "ANTHROPIC_*TOKEN", "ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_OAUTH_*", "AWS_BEARER_TOKEN_BEDROCK"},
 		flags: flagSyntax{
 			switches: strings.Fields(`--allow-account-switch --allow-dangerously-skip-permissions --brief --chrome --no-chrome -c --continue
 				--dangerously-skip-permissions --disable-slash-commands --exclude-dynamic-system-prompt-sections --fork-session --ide
@@ -68,8 +68,6 @@ func claudeProgram() program {
 		},
 	}
 }
-
-var perSession = lazyRegexp(`^CLAUDE_(PID|PROJECT_DIR|EFFORT|ENV_FILE|CODE_(SESSION|MESSAGING|CHILD|ENTRYPOINT|EXECPATH|STARTER|PERSONS|SSE_PORT|SIMPLE|SAFE_MODE))`)
 
 // A claude drives Claude Code.
 type claude struct {

@@ -94,6 +94,9 @@ func scanWord(line string, start int) commandWord {
 				continue
 			}
 		case closer == '\'':
+		case strings.HasPrefix(line[at:], "\\\n"):
+			at++
+			continue
 		case c == '\\' && at+1 < len(line):
 			if closer != '"' || strings.ContainsRune("\"\\$`", rune(line[at+1])) {
 				at++

@@ -62,7 +62,7 @@ func TestReplEditorsThatIndent(t *testing.T) {
 			matches(t, r.send("py", "f(20)").Response, "^"+c.result+"42$")
 			r.answers("py", "for i in range(2):\n    print(f(i))\nprint('end')", "2\n4\nend")
 			r.answers("py", "for i in range(2): print(i)", "0\n1")
-			r.answers("py", "x = [1,\n2]\nprint(x)", "[1, 2]")
+			matches(t, r.send("py", "x = [1,\n2]\nprint(x)").Response, `^\n?\[1, 2\]$`) // IPython leaves a line after each input
 			r.answers("py", "print(len('"+strings.Repeat("x", 500)+"'))", "500")
 		})
 	}

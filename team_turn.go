@@ -155,9 +155,9 @@ func (t *team) recordVerdict(g *agentRecord, k *taskRecord, v verdict, s *turns)
 
 // recordInterim stores a task's answer so far.
 func (t *team) recordInterim(g *agentRecord, k *taskRecord, v verdict, current *turn) {
-	response, answered := current.answered()
-	if !answered || v.interim == "" {
-		response = current.interim
+	response := current.interim
+	if v.interim != "" {
+		response = current.response()
 	}
 	if k.Interim == v.interim && k.Response == response {
 		return
