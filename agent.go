@@ -14,10 +14,40 @@ import (
 	"time"
 )
 
+// This file finds teams, and describes their agents. It is where the state, which
+// knows no tmux and no git, is put together with what those two say.
+
 // teams are those in the state, as this process may see them.
 type teams struct {
 	opts *options
 	tmux *tmux
+
+	// These are found at the start, since the directory may be deleted later.
+	project     string // the root of the checkout that we began in, or else that directory
+	projectTeam string
+
+	counts *lineCounts
+}
+
+func newTeams(opts *options, t *tmux) teams {
+	project, _ := projectDir()
+	return teams{opts, t, project, teamOfProject(repositoryOf(project)), new(lineCounts)}
+}
+
+// projectOf returns the main checkout of the repository that holds dir, or else dir.
+func projectOf(dir string) string {
+	dir = resolveExisting(dir)
+	return repositoryOf(cmp.Or(checkoutAround(dir), dir))
+}
+
+// teamOf returns the team of the project that holds dir.
+func teamOf(dir string) string { return teamOfProject(projectOf(dir)) }
+
+// teamOfProject names a team after a directory.
+func teamOfProject(root string) string {
+	base := strings.Join(strings.FieldsFunc(head(filepath.Base(root), 40), notInName), "-")
+	sum := sha256.Sum256([]byte(root)) // two projects may share a name
+	return fmt.Sprintf("%s-%x", cmp.Or(strings.TrimLeft(base, "-"), "team"), sum[:3])
 }
 
 func (ts teams) dir() (string, error) {
@@ -27,6 +57,9 @@ func (ts teams) dir() (string, error) {
 	}
 	return filepath.Join(dir, "teams"), nil
 }
+
+// stateDir is the directory that holds all teams, and their worktrees.
+func (s *store) stateDir() string { return filepath.Dir(filepath.Dir(s.dir)) }
 
 // identity returns the agent that this process works for, if any.
 func (ts teams) identity() (team, name string) {
@@ -49,14 +82,37 @@ func (ts teams) open(name string) (*store, error) {
 	if name = cmp.Or(name, own); name == "" {
 		name = ts.defaultTeam()
 	}
+	if err := checkNamed("team name", name); err != nil {
+		return nil, err
+	}
 	dir, err := ts.dir()
-	if err := cmp.Or(checkNamed("team name", name), err); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	if own == "" && !ts.seesTeam(name) {
 		return nil, fmt.Errorf("the team %s is outside the scope, which is %s; give one of those as team", name, someOf(ts.opts.scope))
 	}
-	return &store{name: name, dir: filepath.Join(dir, name), self: self, readOnly: ts.opts.readOnly}, nil
+	if other := sameButForCase(dir, name); other != "" {
+		return nil, fmt.Errorf("the team %s differs only in case from the team %s, and this system cannot keep the two apart; use that name, or another", name, other)
+	}
+	return &store{name: name, dir: filepath.Join(dir, name), self: self, readOnly: ts.opts.readOnly, tell: ts.tell}, nil
+}
+
+// sameButForCase returns the entry of dir that macOS would take for name, if that is another.
+func sameButForCase(dir, name string) (other string) {
+	if !macLimits {
+		return ""
+	}
+	entries, _ := os.ReadDir(dir)
+	for _, e := range entries {
+		if e.Name() == name {
+			return ""
+		}
+		if strings.EqualFold(e.Name(), name) {
+			other = e.Name()
+		}
+	}
+	return other
 }
 
 func (ts teams) seesTeam(name string) bool {
@@ -69,19 +125,10 @@ func (ts teams) seesTeam(name string) bool {
 
 // defaultTeam is the project's, unless the scope hides that and names another.
 func (ts teams) defaultTeam() string {
-	name := projectTeam()
-	if at := slices.IndexFunc(ts.opts.scope, isName); at >= 0 && !ts.seesTeam(name) {
+	if at := slices.IndexFunc(ts.opts.scope, isName); at >= 0 && !ts.seesTeam(ts.projectTeam) {
 		return ts.opts.scope[at]
 	}
-	return name
-}
-
-// projectTeam names a team after the git root, or else the working directory.
-func projectTeam() string {
-	root, _ := projectDir()
-	base := strings.Join(strings.FieldsFunc(head(filepath.Base(root), 40), notInName), "-")
-	sum := sha256.Sum256([]byte(root)) // two projects may share a name
-	return fmt.Sprintf("%s-%x", cmp.Or(strings.TrimLeft(base, "-"), "team"), sum[:3])
+	return ts.projectTeam
 }
 
 // names lists the teams that can be seen.
@@ -105,253 +152,120 @@ func (ts teams) names() (names []string, err error) {
 	return names, nil
 }
 
-// A runnerPane is a pane that was started to hold a runner.
-type runnerPane struct {
-	id, command            string
-	sessionID, sessionName string
-	dead                   bool
-}
-
-func (p *runnerPane) fields() []field {
-	return []field{{"pane_id", &p.id}, {"pane_start_command", &p.command}, {"session_id", &p.sessionID}, {"session_name", &p.sessionName}, {"pane_dead", &p.dead}}
-}
-
-// runnerPanes finds agents' panes by the run in their start commands. No pane ID
-// is stored, so none can be taken for that of a later tmux server.
-func (ts teams) runnerPanes() (map[string]runnerPane, error) {
-	all, err := list[runnerPane](ts.tmux, "list-panes", "-a")
-	if errors.Is(err, errLostServer) {
-		err = nil
+// openAll opens the teams that can be seen.
+func (ts teams) openAll() (stores []*store, err error) {
+	names, err := ts.names()
+	for i := 0; err == nil && i < len(names); i++ {
+		var s *store
+		s, err = ts.open(names[i])
+		stores = append(stores, s)
 	}
-	byRun := map[string]runnerPane{}
-	for _, p := range all {
-		if _, rest, ok := strings.Cut(p.command, " agent-process run "); ok && ts.tmux.inScope(p.sessionID, p.sessionName) {
-			run, _, _ := strings.Cut(rest, " ")
-			byRun[run] = p
-		}
-	}
-	return byRun, err
+	return stores, err
 }
 
-// roster describes a team's agents, or those named.
-func (ts teams) roster(ctx context.Context, s *store, names ...string) (agents []agent, err error) {
-	// A runner whose pane has just closed takes a moment to say so.
-	_, err = poll(ctx, time.Second, func() (settled bool, err error) {
-		var records []*agentRecord
-		err = s.view(ctx, func(t *team) error {
-			records = slices.DeleteFunc(slices.Clone(t.agents), func(g *agentRecord) bool { return names != nil && !slices.Contains(names, g.Name) })
-			agents = t.describe(records...)
-			return nil
-		})
-		if err != nil || len(records) == 0 {
-			return true, err
-		}
-		panes, err := ts.runnerPanes()
-		settled = true
-		for i, g := range records {
-			p, ok := panes[g.Run]
-			agents[i].PaneID = p.id
-			if (!ok || p.dead) && g.live() && g.Status != agentStarting && g.Socket == strings.Join(ts.tmux.socket, " ") {
-				settled = false
+// A rosterEntry is an agent as a reply shows it, with what it was made from.
+type rosterEntry struct {
+	agent
+	store  *store
+	record *agentRecord
+}
+
+// list describes a team's agents, or those named, from the state alone.
+func (s *store) list(ctx context.Context, withPending bool, names ...string) (all []rosterEntry, err error) {
+	err = s.view(ctx, func(t *team) error {
+		records := slices.DeleteFunc(slices.Clone(t.agents), func(g *agentRecord) bool { return names != nil && !slices.Contains(names, g.Name) })
+		pending := map[string]int{}
+		if withPending {
+			for _, k := range t.queue() {
+				pending[k.Agent]++
 			}
 		}
-		return settled, err
+		for i, g := range t.describe(records...) {
+			g.Pending = pending[g.Name]
+			all = append(all, rosterEntry{g, s, records[i]})
+		}
+		return nil
 	})
-	return agents, err
+	return all, err
 }
 
-// describe is roster without the panes.
-func (t *team) describe(records ...*agentRecord) []agent {
-	pending, busy := map[string]int{}, map[string]bool{}
-	for _, k := range t.queue() {
-		pending[k.Agent]++
+// locate fills in the panes of some agents. One that the person is looking at has been read.
+// It reports whether each live agent of this tmux server has a live pane.
+func (ts teams) locate(ctx context.Context, all []rosterEntry) (consistent bool, err error) {
+	if len(all) == 0 {
+		return true, nil
 	}
-	for _, k := range t.inProgress() {
-		busy[k.Agent] = true
-	}
-	agents := []agent{}
-	for _, g := range records {
-		shown := agent{Name: g.Name, Team: t.name, Role: g.Role, Metadata: g.Metadata, Status: g.Status, Detail: g.Detail,
-			Topics: append([]string{}, g.Topics...), Pending: pending[g.Name],
-			Kind: g.Kind, Directory: g.Directory, Since: g.Since, Tokens: g.Tokens, Question: g.Question, Killed: g.Killed}
-		if g.Metadata == nil {
-			shown.Metadata = map[string]string{}
+	panes, _, err := ts.tmux.runnerPanes()
+	consistent = true
+	for i := range all {
+		g := &all[i]
+		p, found := panes[g.record.Run]
+		g.PaneID = p.id
+		if g.Unread && p.watched {
+			g.Unread = false
+			g.store.markAgentRead(ctx, g.Name)
 		}
-		if g.Status == agentIdle && busy[g.Name] {
-			shown.Status = agentBusy
+		runsHere := g.Status != agentDead && g.Status != agentStarting && g.record.Socket == ts.socket()
+		if runsHere && (!found || p.dead) {
+			consistent = false
 		}
-		agents = append(agents, shown)
 	}
-	return agents
+	return consistent, err
 }
 
-// A commandWords is an agent's command, taken apart as far as we need.
-type commandWords struct {
-	words  []string // the program and its arguments
-	simple bool     // it is one command, which can replace its shell
-}
+func (ts teams) socket() string { return strings.Join(ts.tmux.socket, " ") }
 
-var assignment = lazyRegexp(`^\w+=`)
+// deathLag is how long a runner whose pane has closed may take to record its death.
+// After that its agent is listed as alive, with no pane.
+const deathLag = time.Second
 
-func splitCommand(command string) commandWords {
-	commands := simpleCommands(command, posix)
-	if len(commands) == 0 {
-		return commandWords{}
-	}
-	words := commands[len(commands)-1]
-	for len(words) > 1 && (words[0] == "env" || words[0] == "exec" || assignment().MatchString(words[0])) {
-		words = words[1:]
-	}
-	return commandWords{words, len(commands) == 1 && commands[0][0] != "exec" && !strings.ContainsAny(strings.TrimSpace(command)[:1], "({$`#")}
-}
-
-// start starts those that choose returns, and waits until none is still starting.
-func (ts teams) start(ctx context.Context, s *store, choose func(*team) ([]agentSpec, error)) error {
-	var started []agentRecord
-	var oldRuns []string
-	holds := map[string]*os.File{} // each run counts as alive from before its runner is
-	defer func() {
-		for _, f := range holds {
-			f.Close()
+// roster describes a team's agents, or those named, with their panes.
+func (ts teams) roster(ctx context.Context, s *store, names ...string) (all []rosterEntry, err error) {
+	_, err = poll(ctx, deathLag, func() (consistent bool, err error) {
+		if all, err = s.list(ctx, true, names...); err != nil {
+			return false, err
 		}
-	}()
-	err := s.update(ctx, func(t *team) error {
-		specs, err := choose(t)
-		started = nil
-		for i := 0; err == nil && i < len(specs); i++ {
-			if old := t.member(specs[i].Name); old != nil {
-				oldRuns = append(oldRuns, old.Run)
-			}
-			var g *agentRecord
-			if g, err = t.enrol(specs[i], strings.Join(ts.tmux.socket, " ")); err == nil {
-				started = append(started, *g)
-			}
-		}
-		for i := 0; err == nil && t.held && i < len(started); i++ {
-			holds[started[i].Run], err = s.holdRun(started[i].Run)
-		}
-		return err
+		return ts.locate(ctx, all)
 	})
-	if err != nil {
-		return err
-	}
-	for _, g := range started {
-		if problem := ts.startRunner(s, g); problem != nil {
-			err = cmp.Or(err, s.update(context.Background(), func(t *team) error {
-				if now := t.member(g.Name); now != nil && now.Run == g.Run && now.live() {
-					t.markDead(now, "it could not start: "+problem.Error())
-				}
-				return nil
-			}))
-		}
-		holds[g.Run].Close()
-	}
-	ts.clearAway(oldRuns)
-	if err != nil {
-		return err
-	}
-	_, err = s.watch(ctx, 2*startPatience, func(t *team) (bool, error) {
-		return !slices.ContainsFunc(started, func(g agentRecord) bool {
-			now := t.member(g.Name)
-			return now != nil && now.Status == agentStarting
-		}), nil
-	})
-	return err
+	return all, err
 }
 
-// clearAway kills the dead panes of runs that are over. A runner outlasts its
-// agent by a moment, and one that stays is that of a copy of this state.
-func (ts teams) clearAway(runs []string) {
-	if len(runs) == 0 {
-		return
+// paneOfAgent makes NAME or TEAM/NAME a target. A bare name is looked for in the
+// default team, and then in the others. It returns "" if there is no such agent.
+func (ts teams) paneOfAgent(target string) (string, error) {
+	team, name, qualified := strings.Cut(target, "/")
+	if !qualified {
+		team, name = "", target
 	}
-	poll(context.Background(), 3*time.Second, func() (done bool, err error) {
-		panes, err := ts.runnerPanes()
-		runs = slices.DeleteFunc(runs, func(run string) bool {
-			p, ok := panes[run]
-			if p.dead {
-				ts.tmux.run(cmd{"kill-pane", "-t", p.id})
-			}
-			return !ok || p.dead
-		})
-		return len(runs) == 0, err
-	})
-}
-
-// startRunner returns once the agent's runner holds its run.
-func (ts teams) startRunner(s *store, g agentRecord) error {
-	if err := g.checkStart(); err != nil {
-		return err
+	if !isName(name) {
+		return "", nil
 	}
-	opts := *ts.opts
-	opts.state = filepath.Dir(filepath.Dir(s.dir))
-	self, err := lastingExecutable(opts.state)
-	if err != nil {
-		return err
+	ctx := context.Background()
+	var found []rosterEntry
+	if s, err := ts.open(team); err == nil {
+		found, _ = s.list(ctx, false, name)
 	}
-	dir, err := ts.tmux.dir.path()
-	if err != nil {
-		return err
-	}
-	// A pane has the tmux server's environment, not ours. Secrets must be in no
-	// argument and not in the state, so they go by a file that the runner removes.
-	handover := filepath.Join(dir, g.Run)
-	defer os.Remove(handover)
-	if err := os.WriteFile(handover, []byte(strings.Join(claudeEnv(), "\x00")), 0o600); err != nil {
-		return err
-	}
-	argv := slices.Concat([]string{self}, opts.args(), []string{"--as-agent", s.name + "/" + g.Name, "agent-process", "run", g.Run, handover})
-	p, err := ts.spawnAgent(s.name, g, argv)
-	if err != nil {
-		return err
-	}
-	taken, _ := poll(context.Background(), startPatience, func() (bool, error) {
-		_, err := os.Stat(handover)
-		return err != nil || !alive(p.pid), nil
-	})
-	if !taken {
-		return errors.New("its runner did not start in time")
-	}
-	return nil
-}
-
-// spawnAgent puts an agent in a new window, or beside those in the window that it names.
-func (ts teams) spawnAgent(session string, g agentRecord, argv []string) (pane, error) {
-	if g.Window != "" {
-		panes, _ := ts.tmux.panes("-s", "-t", "="+session+":")
-		if at := slices.IndexFunc(panes, func(p pane) bool { return storedAs(p.windowName, g.Window) }); at >= 0 {
-			roomiest := slices.MaxFunc(slices.DeleteFunc(slices.Clone(panes), func(p pane) bool { return p.WindowID != panes[at].WindowID }),
-				func(a, b pane) int { return a.Width*a.Height - b.Width*b.Height })
-			side := map[bool]string{true: "-h", false: "-v"}[roomiest.Width > 3*roomiest.Height]
-			defer ts.tmux.keepZoom(roomiest)
-			if p, err := ts.tmux.spawn(cmd{"split-window", "-t", roomiest.ID, side}, g.Directory, argv...); err == nil {
-				return p, nil
-			}
+	if found == nil && !qualified {
+		stores, _ := ts.openAll()
+		for _, s := range slices.DeleteFunc(stores, func(s *store) bool { return s == nil }) {
+			more, _ := s.list(ctx, false, name)
+			found = append(found, more...)
 		}
 	}
-	return ts.tmux.spawnIn(session, cmp.Or(g.Window, g.Name), g.Directory, argv...)
-}
-
-// lastingExecutable returns this program's path. go run removes what it built, so
-// that is first copied into the state.
-func lastingExecutable(state string) (string, error) {
-	path, lasts, err := executable()
-	if err != nil || lasts {
-		return path, err
-	}
-	program, err := os.ReadFile(path)
-	if err != nil {
+	if _, err := ts.locate(ctx, found); err != nil || found == nil {
 		return "", err
 	}
-	sum := sha256.Sum256(program)
-	kept := filepath.Join(state, "bin", fmt.Sprintf("tmux-mcp-%x", sum[:6]))
-	if _, err := os.Stat(kept); err == nil {
-		return kept, nil
+	var withPane []string
+	for _, g := range found {
+		if g.PaneID != "" {
+			withPane, found[0] = append(withPane, g.Team+"/"+g.Name), g
+		}
 	}
-	temp := kept + "." + randomID(8)
-	defer os.Remove(temp)
-	if err := cmp.Or(os.MkdirAll(filepath.Dir(kept), 0o700), os.WriteFile(temp, program, 0o700), syncPath(temp)); err != nil {
-		return "", err
+	switch len(withPane) {
+	case 0:
+		return "", notFound(fmt.Sprintf("the agent %s is %s, and has no pane on this tmux server; restart-agent starts it here", name, found[0].Status))
+	case 1:
+		return found[0].PaneID, nil
 	}
-	return kept, os.Rename(temp, kept)
+	return "", fmt.Errorf("the target %s is ambiguous; use one of %s", quoted(target), someOf(withPane))
 }

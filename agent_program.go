@@ -111,6 +111,9 @@ func (r *runner) startProgram(detached bool) error {
 	if err != nil {
 		return err
 	}
+	if err := r.store.runSetup(r.ctx, r.run, r.spec); err != nil {
+		return err
+	}
 	c := &child{inbox: r.inbox, tmux: r.tmux, versionChecked: make(chan struct{}), ended: make(chan struct{})}
 	c.pane, err = r.tmux.ownPane()
 	if err != nil {

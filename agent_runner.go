@@ -418,7 +418,7 @@ func (r *runner) pause() (stateChanged bool) {
 func (r *runner) recordDeath(cause error) {
 	alone := false
 	if cause == errHungUp {
-		panes, _ := r.runnerPanes()
+		panes, _, _ := r.tmux.runnerPanes()
 		alone = len(panes) == 0
 	}
 	if r.child != nil {

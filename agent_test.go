@@ -434,7 +434,7 @@ func TestAgentsAmongThemselves(t *testing.T) {
 	r := newAgentRig(t)
 	a, b := r.as(r.bash("a")), r.as(r.bash("b"))
 	boss := r.as(r.bash("boss", obj{"supervisor": true}))
-	r.bash("other", obj{"command": plainBash + " --noprofile", "role": "rare"})
+	other := r.as(r.bash("other", obj{"command": plainBash + " --noprofile", "role": "rare"}))
 
 	a.refuses("list-tasks", obj{"team": "elsewhere"}, "no other")
 	a.refuses("subscribe", obj{"agent": "b", "topic": "news"}, "only itself")
@@ -443,15 +443,18 @@ func TestAgentsAmongThemselves(t *testing.T) {
 	a.refuses("add-task", obj{"skill": "rare", "prompt": "true"}, "supervisor")
 	boss.answers("other", "echo yes", "yes")
 
-	for _, name := range []string{"a", "b", "b", "other", "boss"} {
+	for _, name := range []string{"a", "b", "b", "boss"} {
 		r.call("subscribe", obj{"agent": name, "topic": "news"})
 	}
 	r.call("subscribe", obj{"agent": "boss", "topic": "news", "remove": true})
+	other.call("subscribe", obj{"agent": "other", "topic": "news"})
 	sent := a.tasks("publish", obj{"topic": "news", "message": "echo heard"})
 	equal(t, "published", len(sent), 1)
 	matches(t, sent[0].Note, "not sent to other")
 	k := r.reaches(sent[0].ID, taskCompleted)
 	equal(t, "message", []string{k.Agent, k.From, k.Topic, k.Response}, []string{"b", "a", "news", "heard"})
+	r.call("subscribe", obj{"agent": "other", "topic": "news"})
+	equal(t, "published, now that the user has subscribed it", len(a.tasks("publish", obj{"topic": "news", "message": "true"})), 2)
 	r.send("a", product+" add-task true --agent b")
 	equal(t, "sender on the command line", r.history("--last", "1")[0].From, "a")
 	r.call("wait-for-tasks", nil)
@@ -512,8 +515,8 @@ func TestAgentTeamsAndGuards(t *testing.T) {
 	for _, tool := range decode[result](t, string(r.serve("--read-only", "--tools", "agents").request("tools/list", nil).Result)).Tools {
 		offered = append(offered, tool.Name)
 	}
-	equal(t, "read-only", offered, []string{"list-agents", "wait-for-tasks", "list-tasks"})
-	if size := len(r.serve("--tools", "agents").request("tools/list", nil).Result); size > 7800 {
+	equal(t, "read-only", offered, []string{"list-agents", "diff-agent", "wait-for-tasks", "list-tasks"})
+	if size := len(r.serve("--tools", "agents").request("tools/list", nil).Result); size > 9000 {
 		t.Errorf("the agent tools take %d bytes", size)
 	}
 	k := r.task("send-prompt", obj{"team": "inside", "agent": "in", "prompt": "env -u " + agentEnv + " " + product + " kill-agent in --team inside"})

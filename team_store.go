@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -15,12 +17,16 @@ import (
 	"strings"
 	"syscall"
 	"time"
-	"unicode/utf8"
 )
 
-// stateVersion is the version of every file that docs/agents.md describes.
+// This file keeps a team on disk, as a directory that any number of processes
+// share. All reading and changing happens under one flock, and a change is
+// saved whole or not at all. docs/state.md describes the files.
+
+// stateVersion is the version of every file.
 const stateVersion = 1
 
+// lockTimeout is how long a call waits for a lock before it gives up with an error.
 const lockTimeout = 30 * time.Second
 
 // A task is a file in the directory of its stage, so no work on the queue reads
@@ -40,7 +46,11 @@ type store struct {
 	name, dir string
 	self      string // the agent that is calling, if any
 	readOnly  bool
-	queued    map[string]*taskRecord // pending tasks already read, without their prompts
+	tell      func(*store, []news) // if set, is given the news of each change, with the lock free
+
+	queued   map[string]*taskRecord // pending tasks already read, without their prompts
+	readFrom map[string]fs.FileInfo // the files that they were read from,
+	checked  time.Time              // and when those were last compared with the disk
 }
 
 func (s *store) path(parts ...string) string { return filepath.Join(s.dir, filepath.Join(parts...)) }
@@ -51,11 +61,16 @@ type teamFile struct {
 	Agents  []*agentRecord `json:"agents"`
 }
 
+func (f *teamFile) version() int { return f.Version }
+func (f *teamFile) check() error { return checkAgents(f.Agents) }
+
 // A taskFile is STAGE/ID.json.
 type taskFile struct {
 	Version int `json:"version"`
 	taskRecord
 }
+
+func (f *taskFile) version() int { return f.Version }
 
 // A team is a store's contents while its lock is held.
 type team struct {
@@ -64,7 +79,11 @@ type team struct {
 	agentsChanged bool
 	seen          map[string]*taskRecord
 	unsaved       map[string]*taskRecord
+	marks         map[taskMark]bool // to be set or cleared
+	results       []*taskRecord     // the tasks that agents have just completed or failed
+	news          []news
 	endedRuns     []string
+	saved         bool // commit has written files
 	held          bool // false in a trial, which is not saved
 	silent        bool // no supervisor is to be told
 	lastID        int64
@@ -79,7 +98,7 @@ type access func(context.Context, func(*team) error) error
 func (s *store) update(ctx context.Context, change func(*team) error) error {
 	if _, err := os.Stat(s.dir); errors.Is(err, fs.ErrNotExist) {
 		trial := s.blank() // so that a refusal leaves no directory behind
-		if err := change(trial); err != nil || !trial.agentsChanged && len(trial.unsaved) == 0 {
+		if err := change(trial); err != nil || !trial.changed() {
 			return err
 		}
 		if err := s.create(); err != nil {
@@ -103,8 +122,11 @@ func (s *store) view(ctx context.Context, look func(*team) error) error {
 		if err := look(t); err != nil || t.err != nil {
 			return cmp.Or(t.err, err)
 		}
-		if s.readOnly || t.commit() != nil {
-			s.queued = nil
+		if s.readOnly {
+			return nil
+		}
+		if err := t.commit(); err != nil {
+			log.Printf("team %s: %v", s.name, err)
 		}
 		return nil
 	})
@@ -126,8 +148,10 @@ func (s *store) survey(ctx context.Context, look func(*team) error) error {
 }
 
 func (s *store) blank() *team {
-	return &team{store: s, seen: map[string]*taskRecord{}, unsaved: map[string]*taskRecord{}}
+	return &team{store: s, seen: map[string]*taskRecord{}, unsaved: map[string]*taskRecord{}, marks: map[taskMark]bool{}}
 }
+
+func (t *team) changed() bool { return t.agentsChanged || len(t.unsaved) > 0 }
 
 func (s *store) create() error {
 	for _, dir := range append([]string{"runs"}, taskStages...) {
@@ -139,6 +163,17 @@ func (s *store) create() error {
 	return nil
 }
 
+// createIn makes a file in one of the team's directories, and that directory if it is missing.
+func (s *store) createIn(dir, name string, flag int) (*os.File, error) {
+	f, err := os.OpenFile(s.path(dir, name), flag|os.O_CREATE, 0o600)
+	if errors.Is(err, fs.ErrNotExist) {
+		os.MkdirAll(s.path(dir), 0o700)
+		f, err = os.OpenFile(s.path(dir, name), flag|os.O_CREATE, 0o600)
+	}
+	return f, err
+}
+
+// locked does some work under the team's lock, and then what is too slow to do there.
 func (s *store) locked(ctx context.Context, work func(*team) error) error {
 	f, err := os.OpenFile(s.path("lock"), os.O_RDONLY|os.O_CREATE, 0o600)
 	if err != nil {
@@ -147,22 +182,42 @@ func (s *store) locked(ctx context.Context, work func(*team) error) error {
 	if err := takeLock(ctx, f); err != nil {
 		return err
 	}
-	defer unlock(f)
-	var file teamFile
-	if err := readState(s.path("team.json"), &file); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	t := s.blank()
+	if err = t.load(); err == nil {
+		err = work(t)
+	}
+	unlock(f)
+	if !t.saved {
+		if t.changed() {
+			s.queued = nil // it may hold tasks that are not on disk
+		}
 		return err
 	}
-	t := s.blank()
+	if len(t.news) > 0 && s.tell != nil {
+		s.tell(s, t.news)
+	}
+	flushDrive(s.dir)
+	return err
+}
+
+// load reads the agents, once the lock is held.
+func (t *team) load() error {
+	var file teamFile
+	if err := readState(t.path("team.json"), &file); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
 	t.agents, t.held = file.Agents, true
 	for _, g := range t.agents {
 		g.upgrade()
 	}
 	t.noticeDeaths()
-	return work(t)
+	return nil
 }
 
 // takeLock locks f, or closes it.
-func takeLock(ctx context.Context, f *os.File) error {
+func takeLock(ctx context.Context, f *os.File) error { return lockWithin(ctx, f, lockTimeout) }
+
+func lockWithin(ctx context.Context, f *os.File, limit time.Duration) error {
 	if syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
 		return nil
 	}
@@ -177,8 +232,8 @@ func takeLock(ctx context.Context, f *os.File) error {
 		return os.NewSyscallError("flock", err)
 	case <-ctx.Done():
 		err = ctx.Err()
-	case <-time.After(lockTimeout):
-		err = fmt.Errorf("another process has held %s for 30 s; resume or end it", f.Name())
+	case <-time.After(limit):
+		err = fmt.Errorf("another process has held %s for %.0f s; resume or end it", f.Name(), limit.Seconds())
 	}
 	go func() { <-taken; unlock(f) }()
 	return err
@@ -192,8 +247,7 @@ func unlock(f *os.File) {
 
 // holdRun marks a run of an agent as alive until the file is closed or this process ends.
 func (s *store) holdRun(run string) (*os.File, error) {
-	os.MkdirAll(s.path("runs"), 0o700)
-	f, err := os.OpenFile(s.path("runs", run), os.O_RDONLY|os.O_CREATE, 0o600)
+	f, err := s.createIn("runs", run, os.O_RDONLY)
 	if err != nil {
 		return nil, s.saveError(err)
 	}
@@ -201,31 +255,55 @@ func (s *store) holdRun(run string) (*os.File, error) {
 }
 
 // running reports whether any process holds a run. Unlike a process or pane ID, a lock is never reused.
-func (t *team) running(run string) bool {
-	if run == "" {
-		return false
+func (t *team) running(run string) bool { return run != "" && isLocked(t.path("runs", run)) }
+
+// pauseOf names a lock beside a run's own. While it is held, the agent takes no task.
+func pauseOf(run string) string { return run + ".paused" }
+
+// pause keeps an agent from taking tasks until resume is called, or this process ends.
+func (t *team) pause(g *agentRecord) (resume func(), err error) {
+	run := g.Run
+	if t.running(pauseOf(run)) {
+		return nil, fmt.Errorf("the agent %s is being merged by another call; wait for that", g.Name)
 	}
-	f, err := os.Open(t.path("runs", run))
+	f, err := t.holdRun(pauseOf(run))
+	if err != nil {
+		return nil, err
+	}
+	return func() {
+		os.Remove(f.Name())
+		unlock(f)
+		ring(t.path("runs", run))
+	}, nil
+}
+
+func isLocked(path string) bool {
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
 		return !errors.Is(err, fs.ErrNotExist)
 	}
-	defer unlock(f)
-	return syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil
+	defer syscall.Close(fd)
+	defer syscall.Flock(fd, syscall.LOCK_UN)
+	return syscall.Flock(fd, syscall.LOCK_EX|syscall.LOCK_NB) != nil
+}
+
+// names lists one of the team's directories, which may be missing.
+func (t *team) names(dir string) (names []string) {
+	f, err := os.Open(t.path(dir))
+	if err == nil {
+		names, err = f.Readdirnames(0)
+		f.Close()
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		t.err = cmp.Or(t.err, err)
+	}
+	return names
 }
 
 // ids lists the tasks in some stages, oldest first.
 func (t *team) ids(stages ...string) (ids []string) {
 	for _, stage := range stages {
-		var names []string
-		dir, err := os.Open(t.path(stage))
-		if err == nil {
-			names, err = dir.Readdirnames(0)
-			dir.Close()
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			t.err = cmp.Or(t.err, err)
-		}
-		for _, name := range names {
+		for _, name := range t.names(stage) {
 			if id, ok := strings.CutSuffix(name, ".json"); ok && isName(id) { // editors leave other files
 				ids = append(ids, id)
 			}
@@ -247,6 +325,9 @@ func (t *team) read(id string) *taskRecord {
 	for _, stage := range taskStages {
 		var file taskFile
 		path := t.path(stage, id+".json")
+		if stage == taskPending {
+			t.noteSource(id, path)
+		}
 		err := readState(path, &file)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
@@ -266,30 +347,58 @@ func (t *team) read(id string) *taskRecord {
 	return nil
 }
 
+// noteSource remembers the file from which a pending task is about to be read.
+func (s *store) noteSource(id, path string) {
+	if s.readFrom == nil {
+		s.readFrom, s.checked = map[string]fs.FileInfo{}, time.Now()
+	}
+	s.readFrom[id], _ = os.Stat(path)
+}
+
+// editPatience is how often the files of pending tasks are checked for edits. A
+// check at every look would make a long queue slow, and an edit is seen this much later.
+const editPatience = time.Second
+
+// forgetEdited drops from s.queued the tasks whose files have changed since they were read.
+func (s *store) forgetEdited() {
+	if time.Since(s.checked) < editPatience {
+		return
+	}
+	unchanged := map[string]fs.FileInfo{}
+	for id := range s.queued {
+		was := s.readFrom[id]
+		now, err := os.Stat(s.path(taskPending, id+".json"))
+		if err == nil && os.SameFile(was, now) && was.ModTime().Equal(now.ModTime()) && was.Size() == now.Size() {
+			unchanged[id] = was
+		} else {
+			delete(s.queued, id)
+		}
+	}
+	s.readFrom, s.checked = unchanged, time.Now()
+}
+
 // put has a task saved.
 func (t *team) put(k *taskRecord) {
 	t.seen[k.ID], t.unsaved[k.ID] = k, k
 	delete(t.queued, k.ID)
 }
 
+// commit saves what has changed.
 func (t *team) commit() error {
-	var files []newFile
-	for id, k := range t.unsaved {
-		files = append(files, newFile{t.path(stageOf(k.Status), id+".json"), taskFile{stateVersion, *k}})
-	}
-	// A task must not be there before those that it comes after.
-	slices.SortFunc(files, func(a, b newFile) int { return compareIDs(filepath.Base(a.path), filepath.Base(b.path)) })
-	if t.agentsChanged {
-		files = append(files, newFile{t.path("team.json"), teamFile{stateVersion, t.agents}})
-	}
-	if files == nil {
+	if !t.changed() && len(t.news) == 0 {
+		t.clearMarks()
 		return nil
 	}
-	err := writeFiles(t.path(".new"), files)
-	if errors.Is(err, fs.ErrNotExist) && t.create() == nil { // people clear the history by removing its directory
-		err = writeFiles(t.path(".new"), files)
+	t.blockOutdated()
+	t.news = t.gatherNews()
+	marks, err := t.setMarks()
+	if err == nil {
+		err = t.writeChanges()
 	}
 	if err != nil {
+		for _, path := range marks {
+			os.Remove(path)
+		}
 		return t.saveError(err)
 	}
 	for id, k := range t.unsaved {
@@ -299,8 +408,27 @@ func (t *team) commit() error {
 			}
 		}
 	}
+	t.clearMarks()
+	t.saved = true
 	t.announce()
 	return nil
+}
+
+func (t *team) writeChanges() error {
+	var files []newFile
+	// A task must not be there before those that it comes after.
+	for _, id := range slices.SortedFunc(maps.Keys(t.unsaved), compareIDs) {
+		k := t.unsaved[id]
+		files = append(files, newFile{t.path(stageOf(k.Status), id+".json"), taskFile{stateVersion, *k}})
+	}
+	if t.agentsChanged {
+		files = append(files, newFile{t.path("team.json"), teamFile{stateVersion, t.agents}})
+	}
+	err := writeFiles(t.path(".new"), files)
+	if errors.Is(err, fs.ErrNotExist) && t.create() == nil { // people clear the history by removing its directory
+		err = writeFiles(t.path(".new"), files)
+	}
+	return err
 }
 
 // announce wakes the runners that a change concerns, which watch their runs, and
@@ -323,8 +451,9 @@ func (t *team) announce() {
 
 // ring makes an event for watchWrites, with no need for room on the disk.
 func ring(path string) {
-	if f, err := os.OpenFile(path, os.O_WRONLY, 0); err == nil {
+	if f, err := os.OpenFile(path, os.O_WRONLY|os.O_TRUNC, 0); err == nil {
 		f.Close()
+		os.Chtimes(path, time.Now(), time.Now()) // which is what kqueue reports of an empty file
 	}
 }
 
@@ -376,194 +505,27 @@ func writeFiles(temp string, files []newFile) (err error) {
 	return nil
 }
 
+// syncPath hands a file or a directory to the drive. On macOS, File.Sync would also
+// wait for the drive to empty its cache, which is too slow to do for each file.
 func syncPath(path string) error {
 	f, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
+	if runtime.GOOS == "darwin" {
+		return syscall.Fsync(int(f.Fd()))
+	}
 	return f.Sync()
 }
 
-// A stateFile is the contents of a file, which can say what is wrong with them.
-type stateFile interface{ check() error }
-
-func (f *teamFile) check() error { return checkAgents(f.Agents) }
-
-func readState(path string, into stateFile) error {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return err
+// flushDrive finishes what syncPath leaves undone on macOS, once for a whole change.
+func flushDrive(path string) {
+	if runtime.GOOS != "darwin" {
+		return
 	}
-	if err := parseState(data, into); err != nil {
-		return fmt.Errorf("cannot use %s: %w. The file was left as it is", path, err)
+	if f, err := os.Open(path); err == nil {
+		f.Sync()
+		f.Close()
 	}
-	return nil
-}
-
-const byteOrderMark = "\xef\xbb\xbf"
-
-// parseState is strict, because what it passed over would be lost at the next save.
-func parseState(data []byte, into stateFile) error {
-	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
-	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
-		return errors.New("it is damaged, or its encoding is not UTF-8; save it as UTF-8, or move it away")
-	}
-	var header struct {
-		Version *int `json:"version"`
-	}
-	err := json.Unmarshal(data, &header)
-	switch {
-	case err != nil:
-	case header.Version == nil || *header.Version < 1:
-		return errors.New(`it has no "version", so it is damaged or not from tmux-mcp; repair it, or move it away`)
-	case *header.Version > stateVersion:
-		return fmt.Errorf("it has version %d, which is newer than this tmux-mcp reads (%d); upgrade tmux-mcp", *header.Version, stateVersion)
-	default:
-		d := json.NewDecoder(bytes.NewReader(data))
-		d.DisallowUnknownFields()
-		if err = d.Decode(into); err == nil {
-			err = into.check()
-		}
-	}
-	if err == nil {
-		return nil
-	}
-	what := strings.TrimPrefix(err.Error(), "json: ")
-	if bad := new(json.SyntaxError); errors.As(err, &bad) {
-		what = fmt.Sprintf("not valid JSON at line %d: %s", 1+bytes.Count(data[:bad.Offset], []byte("\n")), what)
-	} else if bad := new(json.UnmarshalTypeError); errors.As(err, &bad) {
-		what = fmt.Sprintf("%s cannot be a JSON %s", cmp.Or(strings.Replace(bad.Field, ".task.", ".", 1), "the whole"), bad.Value)
-	} else if bad := new(time.ParseError); errors.As(err, &bad) {
-		what = quoted(bad.Value) + " is not a time like 2026-01-02T15:04:05Z"
-	}
-	return fmt.Errorf("it is damaged (%s); repair it, or move it away", clipTo(what, 300))
-}
-
-const savedFormat = "tmux-mcp-team"
-
-// A savedTeam is the file that save-state writes.
-type savedTeam struct {
-	Format  string        `json:"format"`
-	Version int           `json:"version"`
-	Team    string        `json:"team,omitzero"` // unless it was the project's own
-	Agents  []agentSpec   `json:"agents"`
-	Tasks   []*taskRecord `json:"tasks"`
-}
-
-func (f *savedTeam) check() error {
-	if f.Format != savedFormat {
-		return fmt.Errorf(`its "format" is not %q`, savedFormat)
-	}
-	var agents []*agentRecord
-	for _, spec := range f.Agents {
-		agents = append(agents, &agentRecord{agentSpec: spec, condition: condition{Status: agentDead}})
-	}
-	ids := map[string]bool{}
-	for _, k := range f.Tasks {
-		if k == nil || ids[k.ID] {
-			return errors.New("a task is null, or comes twice")
-		}
-		if err := k.check(); err != nil {
-			return err
-		}
-		ids[k.ID] = true
-	}
-	return checkAgents(agents)
-}
-
-// export copies the team, or one agent with its tasks and those that they come after.
-func (t *team) export(only string) (savedTeam, error) {
-	file := savedTeam{Format: savedFormat, Version: stateVersion, Agents: []agentSpec{}, Tasks: []*taskRecord{}}
-	for _, g := range t.agents {
-		if only == "" || g.Name == only {
-			file.Agents = append(file.Agents, g.agentSpec)
-		}
-	}
-	needed := map[string]bool{}
-	for _, id := range slices.Backward(t.ids(taskStages...)) {
-		k := t.task(id)
-		if k == nil || only != "" && k.Agent != only && !needed[id] {
-			continue
-		}
-		file.Tasks = append(file.Tasks, k)
-		for _, id := range k.After {
-			needed[id] = needed[id] || !k.finished()
-		}
-	}
-	slices.Reverse(file.Tasks)
-	if _, err := t.agent(only); only != "" && err != nil {
-		return file, err
-	}
-	if len(file.Agents)+len(file.Tasks) == 0 { // it could replace a file that has some
-		return file, fmt.Errorf("the team %s has no agents or tasks to save; list-agents shows other teams", t.name)
-	}
-	return file, nil
-}
-
-// write replaces nothing but an earlier save.
-func (f savedTeam) write(path string) error {
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		path = real
-	}
-	if info, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) && (err != nil || !info.Mode().IsRegular() || !isEarlierSave(path)) {
-		return fmt.Errorf("%s already exists and is not a file from this version's save-state, so it was left alone; give another path", clipTo(path, 200))
-	}
-	if err := writeFiles(filepath.Join(filepath.Dir(path), ".tmux-mcp-"+randomID(8)), []newFile{{path, f}}); err != nil {
-		return fmt.Errorf("cannot write %s: %w; give a path in a directory that exists and has room", clipTo(path, 200), bareError(err))
-	}
-	return nil
-}
-
-func isEarlierSave(path string) bool {
-	var old struct {
-		Format  string `json:"format"`
-		Version int    `json:"version"`
-	}
-	data, err := os.ReadFile(path)
-	if err == nil && len(data) == 0 { // as mktemp leaves it
-		return true
-	}
-	err = json.Unmarshal(bytes.TrimPrefix(data, []byte(byteOrderMark)), &old)
-	return err == nil && old.Format == savedFormat && old.Version <= stateVersion
-}
-
-func readSavedTeam(path string) (file savedTeam, err error) {
-	if path, err = absPath(path); err != nil {
-		return file, err
-	}
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return file, fmt.Errorf("cannot read %s: %w; give a file that save-state wrote", clipTo(path, 200), cmp.Or(bareError(err), errors.New("not a regular file")))
-	}
-	if err := readState(path, &file); err != nil {
-		return file, err
-	}
-	for i, g := range file.Agents { // a person may have written ~ or a relative path
-		file.Agents[i].Directory, _ = absPath(g.Directory)
-	}
-	return file, nil
-}
-
-// absorb adds a file's tasks, and returns its agents that are to be started. What
-// the team knows of a task is newer than the file, so none is delivered twice.
-func (t *team) absorb(file savedTeam) (specs []agentSpec) {
-	isLive := func(name string) bool { return t.member(name) != nil && t.member(name).live() }
-	for _, saved := range file.Tasks {
-		k := *saved
-		if t.task(k.ID) != nil || isLive(k.Agent) && !k.finished() {
-			continue
-		}
-		if t.put(&k); k.Status == taskProcessing {
-			t.finish(&k, ending{status: taskFailed, problem: "it was running when the team was saved"})
-		}
-	}
-	for _, spec := range file.Agents {
-		if old := t.member(spec.Name); old != nil { // it may have been saved before its first prompt
-			spec.Conversation = cmp.Or(spec.Conversation, old.Conversation)
-		}
-		if !isLive(spec.Name) {
-			specs = append(specs, spec)
-		}
-	}
-	return specs
 }

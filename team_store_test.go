@@ -70,7 +70,7 @@ func TestSaveAndLoad(t *testing.T) {
 	elsewhere.reaches(running, taskFailed)
 	elsewhere.reaches(waiting, taskCompleted)
 	equal(t, "runs", r.read("ran"), "1\n2\n")
-	matches(t, r.call("load-state", obj{"path": "b.json", "team": "copy"}).text, `^\[{"name":"b","team":"copy"[^[]*\[\],"pending":0}\]$`)
+	matches(t, r.call("load-state", obj{"path": "b.json", "team": "copy"}).text, `^\[{"name":"b","team":"copy"[^[]*\[\],"pending":0,[^[]*\]$`)
 }
 
 func TestDamagedState(t *testing.T) {
@@ -182,7 +182,8 @@ func FuzzParseState(f *testing.F) {
 			case &team:
 				for _, g := range team.Agents {
 					names = append(names, g.Name, g.Run+"x")
-					equal(t, "only a command with words can replace its shell", splitCommand(g.Command).simple && len(splitCommand(g.Command).words) == 0, false)
+					c := parseCommand(g.Command)
+					equal(t, "only a command with words can replace its shell", c.simple && len(c.words) == 0, false)
 				}
 			case &task:
 				names = append(names, task.ID)
@@ -203,7 +204,7 @@ func FuzzParseState(f *testing.F) {
 // withHistory gives a rig an agent, a, that has finished n tasks.
 func withHistory(b *testing.B, n int) *agentRig {
 	r := newAgentRig(b)
-	file := savedTeam{Format: savedFormat, Version: stateVersion, Agents: []agentSpec{{Name: "a", Directory: r.home, Command: plainBash, Ready: "ready> $"}}}
+	file := savedTeam{Format: savedFormat, Version: stateVersion, Agents: []newAgent{{agentSpec: agentSpec{Name: "a", Directory: r.home, Command: plainBash, Ready: "ready> $"}}}}
 	for i := range n {
 		file.Tasks = append(file.Tasks, &taskRecord{task: task{ID: fmt.Sprint("t", i), Agent: "a", Prompt: "echo hello", Response: "hello", Status: taskCompleted}})
 	}

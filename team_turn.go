@@ -162,8 +162,12 @@ func (t *team) recordInterim(g *agentRecord, k *taskRecord, v verdict, current *
 	if k.Interim == v.interim && k.Response == response {
 		return
 	}
+	beginsToLinger := v.lingers && !k.Lingers
 	k.Response, k.Interim, k.Lingers = response, v.interim, v.lingers
 	t.put(k)
+	if beginsToLinger {
+		t.tellLingering(g, k)
+	}
 }
 
 // endLingering completes an agent's task if only a background shell keeps it open.

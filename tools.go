@@ -130,8 +130,9 @@ func newApp(opts *options) *app {
 		log.SetOutput(os.Stderr)
 	}
 	t := newTmux(opts)
-	t.agentIn = agentFinder(t)
-	return &app{opts, t, newTracker(t), teams{opts, t}, toolTable()}
+	ts := newTeams(opts, t)
+	t.agentIn, t.agentPane = agentFinder(t), ts.paneOfAgent
+	return &app{opts, t, newTracker(t), ts, toolTable()}
 }
 
 // close removes what this process made. A tmux that hangs must not keep it from exiting.

@@ -2,33 +2,41 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"sort"
+	"os"
+	"path/filepath"
 	"strings"
-	"time"
 )
+
+// This file has the rows of the agent tools, and the handlers of those that are
+// about agents. Those about tasks are in tools_tasks.go.
 
 func agentTools() []*tool {
 	return group("agents",
-		define("create-agent", starts, inTeam(createAgent), "researcher --role research --instructions 'Cite your sources.'",
-			"Start a long-running agent, Claude Code by default, in a tmux window. Returns once it is idle, blocked or dead."),
+		define("create-agent", starts, inTeam(createAgent), "auth --worktree --prompt 'Add a login page'",
+			"Start a long-running agent, Claude Code by default, in a tmux window. Returns once it has started."),
 		define("list-agents", reads, listAgents, "",
-			"List agents with their status: starting, idle, busy, blocked or dead. With no team, those of every team."),
-		define("kill-agent", destroys, inTeam(killAgent), "researcher",
-			"Stop an agent and cancel its unfinished tasks. Its history stays. Killing it again takes it off the team."),
+			"List agents with their status (starting, idle, busy, blocked or dead) and any question."),
+		define("kill-agent", destroys, inTeam(killAgent), "auth",
+			"Stop an agent and cancel its unfinished tasks. Killing it again takes it off the team. Unmerged work stays."),
+		define("restart-agent", destroys, inTeam(restartAgent), "auth",
+			"Restart an agent with its conversation. A task that it is running fails."),
+		define("answer-agent", types, inTeam(answerAgent), "auth q4k2 allow",
+			"Answer a blocked agent's question, as the user has decided."),
+		define("diff-agent", reads, inTeam(diffAgent), "auth --path src",
+			"Show what an agent has changed in its worktree, committed or not."),
+		define("merge-agent", destroys, inTeam(mergeAgent), "auth --message 'Add a login page'",
+			"Commit an agent's work and merge it into its base, then end it and remove its worktree. On a conflict nothing changes."),
 		define("send-prompt", types, inTeam(sendPrompt), "researcher 'Summarise NOTES.md'",
 			"Give an agent a task and wait for its response. If it comes back unfinished, go on with wait-for-tasks."),
 		define("broadcast", types, inTeam(broadcast), "'Report your progress'",
-			"Give several agents the same task, side by side, and wait for their responses."),
+			"Give several agents the same task, and wait for their responses."),
 		define("add-task", types, inTeam(addTask), "'Fix the failing test' --skill coder --priority 1",
-			"Queue a task and return at once. With no agent, the first idle one that has the skill takes it."),
+			"Queue a task and return at once."),
 		define("wait-for-tasks", reads, inTeam(waitForTasks), "--timeout 600",
 			"Wait for tasks to finish and return their responses. A blocked agent ends the wait."),
 		define("list-tasks", reads, inTeam(listTasks), "--agent coder --last 5",
-			"List the queue and the history, oldest first. One ID in ids gives that task whole."),
+			"List the queue and the history, oldest first."),
 		define("cancel-task", destroys, inTeam(cancelTask), "hq3k9x2f0a",
 			"Cancel a task. A running one is interrupted."),
 		define("subscribe", changes, inTeam(subscribe), "coder findings",
@@ -38,12 +46,12 @@ func agentTools() []*tool {
 		define("save-state", changes, inTeam(saveState), "team.json",
 			"Write a team, or one agent, with its tasks to a JSON file."),
 		define("load-state", starts, loadState, "team.json",
-			"Restart the agents in a saved file, or with no path the team's dead ones, with their conversations."),
+			"Start the agents of a team file, or with no path those that died, with their conversations."),
 	)
 }
 
 type teamArg struct {
-	Team string `json:"team" help:"Default: this project's"`
+	Team string `json:"team" help:"Default: project's"`
 }
 
 func (a teamArg) team() string { return a.Team }
@@ -60,11 +68,11 @@ func inTeam[A interface{ team() string }](handler func(*call, *store, A) (reply,
 }
 
 type agentArg struct {
-	Agent string `json:"agent" arg:"required"`
+	Agent string `json:"agent" arg:"required" help:"Its name"`
 }
 
 type createAgentArgs struct {
-	Name         string            `json:"name" arg:"required"`
+	Name         string            `json:"name" arg:"required" help:"Letters, digits, _ and -"`
 	Role         string            `json:"role" help:"What it does, such as coder. Counts as a skill"`
 	Instructions string            `json:"instructions" help:"Its standing prompt"`
 	Metadata     map[string]string `json:"metadata" help:"Each value counts as a skill"`
@@ -81,31 +89,57 @@ type createAgentArgs struct {
 	teamArg
 }
 
+// startSeconds is how long an assistant waits for agents to start. Those that take longer are returned as starting.
+const startSeconds = 45
+
+func (c *call) startPlan() startPlan {
+	return startPlan{limit: c.limit(nil, startSeconds), progress: c.progress}
+}
+
 func createAgent(c *call, s *store, a createAgentArgs) (reply, error) {
-	spec := agentSpec{Name: a.Name, Role: a.Role, Instructions: a.Instructions, Metadata: a.Metadata, Window: a.Window,
-		Command: cmp.Or(a.Command, "claude"), Ready: a.Ready, Supervisor: a.Supervisor}
-	spec.Kind = cmp.Or(a.Kind, spec.kindFromCommand())
+	g := newAgent{Prompt: a.Prompt, agentSpec: agentSpec{
+		Name: a.Name, Role: a.Role, Instructions: a.Instructions, Metadata: a.Metadata, Window: a.Window, Kind: a.Kind,
+		Command: a.Command, Ready: a.Ready, Supervisor: a.Supervisor, Worktree: a.Worktree, Base: a.Base, Setup: a.Setup}}
 	var err error
-	if spec.Directory, err = directory(a.Directory); err != nil {
+	if g.Directory, err = directory(a.Directory); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(spec.check(), spec.checkStart()); err != nil {
+	if err := g.chooseProgram(); err != nil {
 		return nil, err
 	}
-	if err := c.teams.start(c.ctx, s, func(*team) ([]agentSpec, error) { return []agentSpec{spec}, nil }); err != nil {
+	if err := g.check(); err != nil {
+		return nil, err
+	}
+	if err := g.checkStart(); err != nil {
+		return nil, err
+	}
+	if err := c.teams.create(c.ctx, s, g, c.startPlan()); err != nil {
 		return nil, err
 	}
 	r, err := c.oneAgent(s, a.Name)
-	r.exit = failedIf(r.anyDead())
+	r.exit = failedIf(r.anyDied())
 	return r, err
 }
 
+// agentsReply makes a reply of some agents, with their counts of changed lines.
+func (c *call) agentsReply(all []rosterEntry) agentReply {
+	polling := c.whole && c.shell == nil // as the TUI is
+	c.teams.counts.fill(c.ctx, all, polling)
+	r := agentReply{agents: []agent{}}
+	for _, g := range all {
+		r.agents = append(r.agents, g.agent)
+	}
+	return c.fitAgents(r)
+}
+
 func (c *call) oneAgent(s *store, name string) (agentReply, error) {
-	agents, err := c.teams.roster(c.ctx, s, name)
-	if err == nil && len(agents) == 0 {
+	found, err := c.teams.roster(c.ctx, s, name)
+	if err == nil && len(found) == 0 {
 		err = fmt.Errorf("the agent %s has just been taken off the team", name)
 	}
-	return c.fitAgents(agentReply{agents: agents, single: true}), err
+	r := c.agentsReply(found)
+	r.single = true
+	return r, err
 }
 
 type listAgentsArgs struct {
@@ -113,25 +147,24 @@ type listAgentsArgs struct {
 }
 
 func listAgents(c *call, a listAgentsArgs) (_ reply, err error) {
-	names := []string{a.Team}
+	stores := make([]*store, 1)
 	if a.Team == "" {
-		if names, err = c.teams.names(); err != nil {
-			return nil, err
-		}
+		stores, err = c.teams.openAll()
+	} else {
+		stores[0], err = c.teams.open(a.Team)
 	}
-	all := []agent{}
-	for _, name := range names {
-		s, err := c.teams.open(name)
+	if err != nil {
+		return nil, err
+	}
+	var all []rosterEntry
+	for _, s := range stores {
+		members, err := c.teams.roster(c.ctx, s)
 		if err != nil {
 			return nil, err
 		}
-		agents, err := c.teams.roster(c.ctx, s)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, agents...)
+		all = append(all, members...)
 	}
-	return c.fitAgents(agentReply{agents: all}), nil
+	return c.agentsReply(all), nil
 }
 
 type killAgentArgs struct {
@@ -140,44 +173,28 @@ type killAgentArgs struct {
 }
 
 func killAgent(c *call, s *store, a killAgentArgs) (reply, error) {
-	panes, err := c.teams.runnerPanes()
-	if err != nil {
-		return nil, err
-	}
-	var killed []agent
-	var own target
-	err = s.update(c.ctx, func(t *team) error {
-		g, err := t.agent(a.Agent)
-		if err != nil {
-			return err
-		}
-		if g.Name == t.self {
-			return fmt.Errorf("%s is the agent that this client runs in, so it cannot be killed from here", g.Name)
-		}
-		if p, ok := panes[g.Run]; ok && p.dead != g.live() { // a live pane of a dead agent is that of a copy of this state
-			if own, err = c.tmux.targetToKill(p.id, paneKind); err != nil && !errors.As(err, new(notFound)) {
-				return err
-			}
-		}
-		t.dismiss(g)
-		killed = t.describe(g)
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	if own.panes != nil {
-		c.tmux.run(cmd{"kill-pane", "-t", own.id()})
-		c.tmux.keepZoom(own.pane())
-		poll(c.ctx, 3*time.Second, func() (bool, error) { return own.pane().Dead || len(processArgs(own.pane().pid)) == 0, nil }) // tmux may leave a zombie
-	}
-	return c.fitAgents(agentReply{agents: killed, single: true}), nil
+	killed, err := c.teams.kill(c.ctx, s, a.Agent)
+	return c.fitAgents(agentReply{agents: []agent{killed}, single: true}), err
 }
 
 type restartAgentArgs struct {
 	Agent string `json:"agent" arg:"positional" help:"Default: all that died and were not killed"`
 	Fresh bool   `json:"fresh" help:"Start a new conversation"`
 	teamArg
+}
+
+func restartAgent(c *call, s *store, a restartAgentArgs) (reply, error) {
+	if _, err := c.teams.roster(c.ctx, s); err != nil { // which waits for those that are just dying
+		return nil, err
+	}
+	names, err := c.teams.restart(c.ctx, s, a.Agent, a.Fresh, c.startPlan())
+	if err != nil {
+		return nil, err
+	}
+	found, err := c.teams.roster(c.ctx, s, append([]string{}, names...)...)
+	r := c.agentsReply(found)
+	r.single, r.exit = a.Agent != "" && len(found) == 1, failedIf(r.anyDied())
+	return r, err
 }
 
 type answerAgentArgs struct {
@@ -187,22 +204,61 @@ type answerAgentArgs struct {
 	teamArg
 }
 
+func answerAgent(c *call, s *store, a answerAgentArgs) (reply, error) {
+	if err := s.answerQuestion(c.ctx, a.Agent, a.Question, a.Answer); err != nil {
+		return nil, err
+	}
+	return c.oneAgent(s, a.Agent)
+}
+
 type diffAgentArgs struct {
 	agentArg
-	Path string `json:"path" help:"Only this file or directory"`
+	Path string `json:"path" help:"Only this file or directory of the worktree"`
 	teamArg
+}
+
+func diffAgent(c *call, s *store, a diffAgentArgs) (reply, error) {
+	g, err := s.record(c.ctx, a.Agent)
+	if err != nil {
+		return nil, err
+	}
+	w, err := worktreeOf(g)
+	if err != nil {
+		return nil, err
+	}
+	path, ok := within(w.Path, filepath.Join(w.Path, a.Path))
+	if filepath.IsAbs(a.Path) {
+		path, ok = within(w.Path, resolveExisting(a.Path))
+	}
+	if !ok {
+		return nil, usagef("the path %s is outside the worktree; give one from its root, %s", quoted(a.Path), w.Path)
+	}
+	d, err := w.diff(c.ctx, path, true)
+	if err != nil {
+		return nil, fmt.Errorf("cannot show what the agent %s has changed: %w", g.Name, err)
+	}
+	r := diffReply{Branch: w.Branch, Base: w.baseName(), Directory: w.Path, worktreeDiff: d, Summary: d.summary()}
+	if _, err := os.Lstat(filepath.Join(w.Path, path)); err != nil && len(d.Files) == 0 {
+		r.Note = "the worktree has no " + quoted(path) + "; a path is from its root"
+	}
+	return c.fitDiff(r, a.Path != ""), nil
 }
 
 type mergeAgentArgs struct {
 	agentArg
-	Message string `json:"message" help:"For the commit of its uncommitted work"`
+	Message string `json:"message" help:"For the commit"`
 	Keep    bool   `json:"keep" help:"Keep the agent, its worktree and its branch"`
 	teamArg
 }
 
+func mergeAgent(c *call, s *store, a mergeAgentArgs) (reply, error) {
+	account, err := c.teams.merge(c.ctx, s, a.Agent, strings.TrimSpace(a.Message), a.Keep)
+	return message{Message: account}, err
+}
+
 type subscribeArgs struct {
 	agentArg
-	Topic  string `json:"topic" arg:"required"`
+	Topic  string `json:"topic" arg:"required" help:"Any name"`
 	Remove bool   `json:"remove" help:"Unsubscribe"`
 	teamArg
 }
@@ -210,18 +266,10 @@ type subscribeArgs struct {
 func subscribe(c *call, s *store, a subscribeArgs) (reply, error) {
 	err := s.update(c.ctx, func(t *team) error {
 		g, err := t.agent(a.Agent)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case t.self != "" && t.self != g.Name:
-			return fmt.Errorf("an agent can subscribe only itself, and you are %s", t.self)
-		case a.Remove:
-			g.Topics = slices.DeleteFunc(g.Topics, func(topic string) bool { return topic == a.Topic })
-		case !slices.Contains(g.Topics, a.Topic):
-			g.Topics = append(g.Topics, a.Topic)
 		}
-		t.agentsChanged = true
-		return checkTopic(a.Topic)
+		return t.subscribe(g, a.Topic, a.Remove)
 	})
 	if err != nil {
 		return nil, err
@@ -230,7 +278,7 @@ func subscribe(c *call, s *store, a subscribeArgs) (reply, error) {
 }
 
 type saveStateArgs struct {
-	Path  string `json:"path" arg:"required"`
+	Path  string `json:"path" arg:"required" help:"A new file, or an earlier save"`
 	Agent string `json:"agent" help:"Only this one"`
 	teamArg
 }
@@ -249,24 +297,29 @@ func saveState(c *call, s *store, a saveStateArgs) (reply, error) {
 		return nil, err
 	}
 	var file savedTeam
-	if err := s.survey(c.ctx, func(t *team) (err error) { file, err = t.export(a.Agent); return err }); err != nil {
+	err = s.survey(c.ctx, func(t *team) (err error) {
+		file, err = t.export(a.Agent)
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
-	if s.name != projectTeam() {
+	if s.name != c.teams.projectTeam {
 		file.Team = s.name
 	}
+	file.Project = describeProject(c.ctx, c.teams.project, path)
 	return recordOf(saved{path, s.name, len(file.Agents), len(file.Tasks)}), file.write(path)
 }
 
 type loadStateArgs struct {
-	Path string `json:"path" arg:"positional" help:"A file from save-state"`
+	Path string `json:"path" arg:"positional" help:"From save-state, or JSON with agents: a list of create-agent's arguments"`
 	teamArg
 }
 
 func loadState(c *call, a loadStateArgs) (_ reply, err error) {
 	var file savedTeam
 	if a.Path != "" {
-		if file, err = readSavedTeam(a.Path); err != nil {
+		if file, err = readSavedTeam(c.ctx, a.Path, c.teams.project); err != nil {
 			return nil, err
 		}
 	}
@@ -280,361 +333,21 @@ func loadState(c *call, a loadStateArgs) (_ reply, err error) {
 	if _, err := c.teams.roster(c.ctx, s); err != nil { // which waits for those that are just dying
 		return nil, err
 	}
-	// An agent that was still dying passes for live, so there is another round for any such.
-	var r agentReply
-	tried := map[string]bool{}
-	missed := func(g agent) bool { return g.Status == agentDead && !tried[g.Name] }
-	for round := 0; round == 0 || round < 3 && slices.ContainsFunc(r.agents, missed); round++ {
-		var names []string
-		var specs []agentSpec
-		err = c.teams.start(c.ctx, s, func(t *team) ([]agentSpec, error) {
-			if a.Path == "" {
-				file.Agents = nil
-				for _, g := range t.agents {
-					file.Agents = append(file.Agents, g.agentSpec)
-				}
-			}
-			names = []string{}
-			for _, g := range file.Agents {
-				names = append(names, g.Name)
-			}
-			specs = slices.DeleteFunc(t.absorb(file), func(g agentSpec) bool { return tried[g.Name] })
-			return specs, nil
-		})
-		if err == nil {
-			r.agents, err = c.teams.roster(c.ctx, s, names...)
+	var names []string // nil stands for all
+	if a.Path == "" {
+		_, err = c.teams.restart(c.ctx, s, "", false, c.startPlan())
+	} else {
+		names = []string{}
+		for _, g := range file.Agents {
+			names = append(names, g.Name)
 		}
-		if err != nil {
-			return nil, err
-		}
-		for _, g := range specs {
-			tried[g.Name] = true
-		}
+		err = c.teams.load(c.ctx, s, file, c.startPlan())
 	}
-	r.exit = failedIf(r.anyDead())
-	return c.fitAgents(r), nil
-}
-
-type promptArg struct {
-	Prompt string `json:"prompt" arg:"required"`
-}
-
-type taskTimeoutArg struct {
-	Timeout *float64 `json:"timeout" help:"Seconds. Default 50"`
-}
-
-// awaitTasks is the store's, with a reply made of it.
-func (c *call) awaitTasks(s *store, timeout taskTimeoutArg, by access, begin func(*team) ([]string, error)) (taskReply, error) {
-	tasks, timedOut, err := s.awaitTasks(c.ctx, c.limit(timeout.Timeout, 50), by, begin)
-	r := taskReply{tasks: tasks, responses: true}
-	if slices.ContainsFunc(tasks, func(k task) bool { return k.Status != taskCompleted }) {
-		if r.exit = exitFailure; timedOut {
-			r.exit = exitTimeout
-		}
+	if err != nil {
+		return nil, err
 	}
+	found, err := c.teams.roster(c.ctx, s, names...)
+	r := c.agentsReply(found)
+	r.exit = failedIf(r.anyDied())
 	return r, err
-}
-
-type sendPromptArgs struct {
-	agentArg
-	promptArg
-	Topic string `json:"topic" help:"A label for list-tasks"`
-	taskTimeoutArg
-	teamArg
-}
-
-func sendPrompt(c *call, s *store, a sendPromptArgs) (reply, error) {
-	r, err := c.awaitTasks(s, a.taskTimeoutArg, s.update, func(t *team) ([]string, error) {
-		return t.give(task{Prompt: a.Prompt, Topic: a.Topic}, a.Agent)
-	})
-	r.single = true
-	return c.fitTasks(r, replyCap, false), err
-}
-
-type broadcastArgs struct {
-	promptArg
-	Agents []string `json:"agents" help:"Default: all that are alive"`
-	taskTimeoutArg
-	teamArg
-}
-
-func broadcast(c *call, s *store, a broadcastArgs) (reply, error) {
-	r, err := c.awaitTasks(s, a.taskTimeoutArg, s.update, func(t *team) ([]string, error) {
-		names := a.Agents
-		if len(names) == 0 {
-			names = namesOf(t.liveAgents(t.canTask))
-		}
-		if len(names) == 0 {
-			return nil, fmt.Errorf("the team %s has no agent to broadcast to; create-agent makes one, and load-state restarts dead ones", t.name)
-		}
-		return t.give(task{Prompt: a.Prompt}, names...)
-	})
-	return c.fitTasks(r, replyCap, false), err
-}
-
-type addTaskArgs struct {
-	Prompt   string   `json:"prompt" arg:"positional" help:"The task"`
-	Agent    string   `json:"agent"`
-	Skill    string   `json:"skill" help:"A role or a metadata value"`
-	Priority int      `json:"priority" help:"Highest first. Default 0"`
-	After    []string `json:"after" help:"Task IDs: wait for these and get their responses"`
-	Retry    string   `json:"retry" help:"In place of prompt: a failed or cancelled task to queue again, with those that failed behind it"`
-	teamArg
-}
-
-func addTask(c *call, s *store, a addTaskArgs) (reply, error) {
-	r := taskReply{single: true}
-	err := s.update(c.ctx, func(t *team) error {
-		k := &taskRecord{task: task{Prompt: a.Prompt, Agent: a.Agent, Priority: a.Priority}, Skill: a.Skill, After: a.After}
-		err := t.add(k)
-		r.tasks = t.explain(k)
-		return err
-	})
-	return c.fitTasks(r, replyCap, false), err
-}
-
-type waitTasksArgs struct {
-	IDs []string `json:"ids" help:"Default: all that are unfinished"`
-	taskTimeoutArg
-	teamArg
-}
-
-func waitForTasks(c *call, s *store, a waitTasksArgs) (reply, error) {
-	r, err := c.awaitTasks(s, a.taskTimeoutArg, s.view, func(t *team) (ids []string, _ error) {
-		tasks, err := t.tasks(a.IDs...)
-		if len(a.IDs) == 0 {
-			known := map[string]bool{}
-			tasks = slices.DeleteFunc(append(t.inProgress(), t.queue()...), func(k *taskRecord) bool { return t.needsCaller(k, false, known) })
-			slices.SortFunc(tasks, func(a, b *taskRecord) int { return compareIDs(a.ID, b.ID) })
-		}
-		for _, k := range tasks {
-			if k.Agent != t.self || k.Status != taskProcessing {
-				ids = append(ids, k.ID)
-			}
-		}
-		return ids, err
-	})
-	return c.fitTasks(r, replyCap, len(a.IDs) == 0), err
-}
-
-type listTasksArgs struct {
-	IDs    []string `json:"ids"`
-	Agent  string   `json:"agent"`
-	Status string   `json:"status" enum:"pending,processing,completed,failed,cancelled"`
-	Topic  string   `json:"topic"`
-	Last   int      `json:"last" range:"1,2147483647" help:"Only the newest N"`
-	teamArg
-}
-
-func listTasks(c *call, s *store, a listTasksArgs) (reply, error) {
-	size := replyCap
-	if a.Last > 0 {
-		size = longReplyCap
-	}
-	most := cmp.Or(a.Last, 1<<31-1)
-	if !c.whole && len(a.IDs) == 0 {
-		most = min(most, size/100) // more than a reply can hold, so the rest need not be read
-	}
-	by := s.view
-	if a.Agent+a.Status+a.Topic != "" || most > size/100 {
-		by = s.survey
-	}
-	var r taskReply
-	err := by(c.ctx, func(t *team) error {
-		ids := slices.Compact(slices.SortedFunc(slices.Values(a.IDs), compareIDs))
-		if _, err := t.tasks(ids...); err != nil {
-			return err
-		}
-		if len(ids) == 0 && (a.Status == taskPending || a.Status == taskProcessing) {
-			ids = t.ids(a.Status)
-		} else if len(ids) == 0 {
-			ids = t.ids(taskStages...)
-		}
-		is := func(wanted, value string) bool { return wanted == "" || wanted == value }
-		var found []*taskRecord
-		for i := len(ids) - 1; i >= 0 && len(found) < most; i-- {
-			if k := t.task(ids[i]); k != nil && is(a.Agent, k.Agent) && is(a.Status, k.Status) && is(a.Topic, k.Topic) {
-				found = append(found, k)
-			}
-		}
-		slices.Reverse(found)
-		r.tasks = t.explain(found...)
-		if _, err := t.agent(a.Agent); a.Agent != "" && found == nil { // one that has left may still have a history
-			return err
-		}
-		return nil
-	})
-	if len(a.IDs) == 1 {
-		r.responses, r.prompts = true, true
-		return r, err
-	}
-	return c.fitTasks(r, size, len(a.IDs) == 0), err
-}
-
-type cancelTaskArgs struct {
-	ID string `json:"id" arg:"required"`
-	teamArg
-}
-
-func cancelTask(c *call, s *store, a cancelTaskArgs) (reply, error) {
-	r := taskReply{single: true}
-	err := s.update(c.ctx, func(t *team) error {
-		tasks, err := t.tasks(a.ID)
-		if err == nil {
-			t.cancel(tasks[0], "cancelled by "+cmp.Or(t.self, fromOutside))
-			r.tasks = t.explain(tasks...)
-		}
-		return err
-	})
-	return c.fitTasks(r, replyCap, false), err
-}
-
-type publishArgs struct {
-	Topic   string `json:"topic" arg:"required"`
-	Message string `json:"message" arg:"required"`
-	teamArg
-}
-
-func publish(c *call, s *store, a publishArgs) (reply, error) {
-	var r taskReply
-	err := s.update(c.ctx, func(t *team) error {
-		var added []*taskRecord
-		var barred []string
-		for _, g := range t.agents {
-			if !slices.Contains(g.Topics, a.Topic) || g.Name == t.self || g.Killed {
-				continue
-			}
-			if !t.canTask(g) {
-				barred = append(barred, g.Name)
-				continue
-			}
-			added = append(added, &taskRecord{task: task{Agent: g.Name, Prompt: a.Message, Topic: a.Topic}})
-			if err := t.add(added[len(added)-1]); err != nil {
-				return err
-			}
-		}
-		if r.tasks = t.explain(added...); barred == nil {
-			return nil
-		}
-		missed := fmt.Errorf("it was not sent to %s: %w", someOf(barred), errOtherCommand)
-		if added == nil {
-			return missed
-		}
-		r.tasks[0].addNote(missed.Error())
-		return nil
-	})
-	return c.fitTasks(r, replyCap, false), err
-}
-
-// An agentReply is the reply of every tool that returns agents.
-type agentReply struct {
-	agents []agent
-	single bool // it is one record, not an array
-	exit   exitStatus
-}
-
-// A taskReply is the reply of every tool that returns tasks.
-type taskReply struct {
-	tasks     []task
-	single    bool
-	responses bool // a person is shown those, not a table,
-	prompts   bool // and the prompts too
-	exit      exitStatus
-}
-
-func oneOrAll[T any](records []T, single bool) []byte {
-	if single {
-		return compactJSON(records[0])
-	}
-	return compactJSON(records)
-}
-
-func (r agentReply) text() string                 { return string(oneOrAll(r.agents, r.single)) }
-func (r agentReply) MarshalJSON() ([]byte, error) { return oneOrAll(r.agents, r.single), nil }
-func (r agentReply) status() exitStatus           { return r.exit }
-
-func (r taskReply) text() string                 { return string(oneOrAll(r.tasks, r.single)) }
-func (r taskReply) MarshalJSON() ([]byte, error) { return oneOrAll(r.tasks, r.single), nil }
-func (r taskReply) status() exitStatus           { return r.exit }
-
-func (r agentReply) anyDead() bool {
-	return slices.ContainsFunc(r.agents, func(g agent) bool { return g.Status == agentDead })
-}
-
-// leastText is how much of each text a reply keeps, however many records it has.
-const leastText = 80
-
-// fitRecords cuts the texts in records to the greatest length at which their JSON
-// takes at most size bytes. cut returns a record with its texts cut to n.
-func fitRecords[T any](records []T, size int, cut func(record T, n int) T) []T {
-	cutAll := func(n int) []T {
-		shorter := make([]T, len(records))
-		for i, r := range records {
-			shorter[i] = cut(r, n)
-		}
-		return shorter
-	}
-	over := func(n int) bool { return len(compactJSON(cutAll(n))) > size }
-	if !over(size) {
-		return cutAll(size)
-	}
-	return cutAll(leastText + sort.Search(size-leastText, func(n int) bool { return over(leastText + n + 1) }))
-}
-
-// fitTasks caps a reply for an assistant. Tasks that it did not name may be left out, oldest first.
-func (c *call) fitTasks(r taskReply, size int, mayDrop bool) taskReply {
-	if c.whole {
-		return r
-	}
-	const dropped = "earlier tasks were left out: list-tasks finds them by agent, status, topic or ids, or with last"
-	size -= len(dropped) + len(`,"note":""`)
-	first := len(r.tasks)
-	for room := size - 1; first > 0; first-- {
-		if room -= len(compactJSON(r.tasks[first-1].cut(leastText))) + 1; room < 0 && mayDrop {
-			break
-		}
-	}
-	if r.tasks = fitRecords(r.tasks[first:], size, task.cut); first > 0 && len(r.tasks) > 0 {
-		r.tasks[0].addNote(dropped)
-	}
-	return r
-}
-
-// cut keeps about n bytes of a task's texts. The prompt goes first, since the caller knows what it asked.
-func (k task) cut(n int) task {
-	var lost []string
-	shorten := func(name string, text *string, room int) {
-		if kept := head(*text, room); len(*text) > len(kept)+leastText {
-			lost = append(lost, fmt.Sprintf("%d bytes of %s", len(*text)-len(kept), name))
-			*text = kept + "…"
-		}
-	}
-	shorten("prompt", &k.Prompt, max(leastText, n-len(k.Response)))
-	shorten("response", &k.Response, n)
-	shorten("error", &k.Error, n)
-	if lost != nil {
-		k.addNote(strings.Join(lost, ", ") + " left out: list-tasks with only this ID in ids gives it whole")
-	}
-	return k
-}
-
-// fitAgents caps a reply for an assistant.
-func (c *call) fitAgents(r agentReply) agentReply {
-	if c.whole {
-		return r
-	}
-	r.agents = fitRecords(r.agents, replyCap, func(g agent, n int) agent {
-		cut := func(text string) string {
-			if len(text) <= n+leastText {
-				return text
-			}
-			return head(text, n) + "… [the rest left out: the command line shows it]"
-		}
-		g.Role, g.Detail, g.Metadata = cut(g.Role), cut(g.Detail), maps.Clone(g.Metadata)
-		for key, value := range g.Metadata {
-			g.Metadata[key] = cut(value)
-		}
-		return g
-	})
-	return r
 }
