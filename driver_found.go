@@ -187,6 +187,11 @@ func onLastLine(pattern string) func() *regexp.Regexp {
 	return lazyRegexp(`(?:` + pattern + `)[^\n]*\z`)
 }
 
+// onLastLines allows for OpenCode's sidebar, which in a wide pane ends one line lower.
+func onLastLines(pattern string) func() *regexp.Regexp {
+	return lazyRegexp(`(?:` + pattern + `).*(\n.*)?\z`)
+}
+
 // signs are tried in order, and the first that shows gives the status.
 var signs = []sign{
 	{kindCodex, agentBlocked, true, lazyRegexp(`^\[ . \] Action Required`)},
@@ -202,8 +207,8 @@ var signs = []sign{
 	{kindGemini, agentBusy, false, lazyRegexp(`\(esc to cancel, .*(\n.*){1,10}\z`)}, // for settings that fix the title
 	{kindGemini, agentIdle, false, geminiEmptyBox},
 
-	{kindOpenCode, agentBlocked, false, onLastLine(`enter (confirm|submit|toggle)|esc dismiss`)},
-	{kindOpenCode, agentBusy, false, onLastLine(`esc (again to )?interrupt`)},
+	{kindOpenCode, agentBlocked, false, onLastLines(`┃.*(enter (confirm|submit|toggle)|esc dismiss)`)},
+	{kindOpenCode, agentBusy, false, onLastLines(`esc (again to )?interrupt`)},
 	{kindOpenCode, agentIdle, false, lazyRegexp(`╹▀+.*(\n.*){1,4}\z`)},
 }
 

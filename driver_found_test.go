@@ -67,6 +67,7 @@ func TestJudgeFoundAgents(t *testing.T) {
 		{"quoting its keys", "opencode", "OC | x", "  esc interrupt\n" + opencodeBox + "  ~/shop  ctrl+p commands", agentIdle},
 		{"working", "opencode", "OC | x", opencodeBox + "  ⬝⬝■■■  esc interrupt  tab agents  ctrl+p commands", agentBusy},
 		{"an approval", "opencode", "OC | x", "  ┃  Allow once  Allow always  Reject  ⇆ select  enter confirm\n  ┃", agentBlocked},
+		{"beside the sidebar", "opencode", "OC | x", "  ┃  Allow once  Reject  ⇆ select  enter confirm\n  ┃      • OpenCode 1.19.5", agentBlocked},
 		{"a question", "opencode", "OC | x", "  ┃  1. Red\n  ┃  ↑↓ select  enter submit  esc dismiss\n  ┃", agentBlocked},
 		{"starting", "opencode", "host", "", agentUnknown},
 	} {

@@ -353,9 +353,16 @@ func TestPrograms(t *testing.T) {
 			r := &programRun{programsRig: newProgramsRig(t), testedProgram: p}
 			settings := r.read(p.settings)
 			r.pane = r.launch(p, obj{"role": "poet", "instructions": "Rhyme $(always)."}).PaneID
+			defer func() {
+				if t.Failed() {
+					t.Logf("%+v\n%s", r.agentNamed(p.kind).Detail, regexp.MustCompile(`  +|───+`).ReplaceAllString(r.tryTmux("capture-pane", "-p", "-t", r.pane), "  "))
+				}
+			}()
 			for _, row := range programRows {
 				t.Logf("%s %s", time.Now().Format(time.TimeOnly), row.name)
-				row.run(r)
+				if row.run(r); t.Failed() {
+					return
+				}
 			}
 			equal(t, "the user's settings", r.read(p.settings), settings)
 		})
