@@ -22,6 +22,9 @@ const (
 	pasteGuard = 60 * time.Millisecond
 	// enterPatience is how long an Enter has to empty the input box before it is pressed again.
 	enterPatience = 500 * time.Millisecond
+	// nudgePatience is how long Gemini CLI has to ask again, as it does a few times,
+	// when the model says nothing after a tool. After that the empty response stands.
+	nudgePatience = 5 * time.Second
 )
 
 func geminiProgram() program {
@@ -54,6 +57,7 @@ type gemini struct {
 
 	session string // empty until it has started
 	ready   bool   // it has shown its input box
+	resting bool   // at the last look
 	turn    geminiTurn
 }
 
@@ -61,10 +65,12 @@ type gemini struct {
 type geminiTurn struct {
 	running  bool
 	began    time.Time
-	counted  map[string]bool // the messages whose tokens have been reported; each is written several times
-	response string
-	problem  string // from the API
-	notice   string // the last thing that Gemini CLI itself has said
+	seenBusy bool            // until then, a title that says Ready is from before the turn
+	nudgeDue time.Time       // until when it may go on, though it has ended
+	messages map[string]bool // the model's messages so far; each is written several times
+	last     geminiRecord    // the newest of those
+	problem  string          // from the API
+	notice   string          // the last thing that Gemini CLI itself has said
 	retries  retryWatch
 }
 
@@ -107,7 +113,7 @@ func (g *gemini) hear(m hookMessage) {
 	var e geminiHook
 	json.Unmarshal(m.Payload, &e) // a field of a new type spoils no other
 	g.readTranscript(e.Time)
-	if g.turn.running && e.Session != g.session {
+	if g.turn.running && !g.resting && e.Session != g.session {
 		return // the model has run another Gemini CLI, which has inherited our hooks
 	}
 	switch e.Name {
@@ -120,6 +126,9 @@ func (g *gemini) hear(m hookMessage) {
 		g.beginTurn(e)
 	case "AfterAgent":
 		g.endTurn(g.turn.outcome())
+		if len(g.turn.messages) > 1 && g.turn.hasAnswered() && strings.TrimSpace(g.turn.last.Content) == "" {
+			g.turn.nudgeDue = time.Now().Add(nudgePatience)
+		}
 	case "BeforeTool":
 		g.expectTool(e)
 	case "Notification":
@@ -130,14 +139,16 @@ func (g *gemini) hear(m hookMessage) {
 func (g *gemini) beginTurn(e geminiHook) {
 	// When a hook of the user's rejects an answer, its reason comes as the next prompt.
 	rejected := !g.turn.running && strings.HasPrefix(g.turn.notice, "Agent execution blocked") && strings.Contains(g.turn.notice, e.Prompt)
-	g.session, g.turn = e.Session, geminiTurn{running: true, began: e.Time, counted: map[string]bool{}}
+	nudged := !g.turn.nudgeDue.IsZero() && strings.HasPrefix(e.Prompt, "[System: ")
+	g.session, g.resting = e.Session, false
+	g.turn = geminiTurn{running: true, began: e.Time, messages: map[string]bool{}}
 	lasting, err := filepath.EvalSymlinks(e.Transcript) // it names the file by way of this run's home
 	if err != nil {
 		lasting = e.Transcript
 	}
 	g.transcript.follow(lasting, g.term.wake)
 	g.term.report(conversationKnown{e.Session, lasting, e.Directory})
-	g.term.report(promptAccepted{text: e.Prompt, automatic: rejected})
+	g.term.report(promptAccepted{text: e.Prompt, automatic: rejected || nudged})
 }
 
 func (g *gemini) endTurn(how event) {
@@ -153,10 +164,20 @@ func (t *geminiTurn) outcome() event {
 	switch {
 	case t.problem != "":
 		return geminiFailure(t.problem)
-	case len(t.counted) == 0 && t.notice != "": // as when the prompt is too long to send
-		return turnFailed{problem: t.notice}
+	case !t.hasAnswered():
+		return turnFailed{problem: "Gemini CLI ended the turn before the model had answered: " + cmp.Or(t.notice, "it may have found it in a loop; look at its pane")}
 	}
-	return turnEnded{response: t.response}
+	return turnEnded{response: t.last.Content}
+}
+
+func (t *geminiTurn) hasAnswered() bool { return t.last.ID != "" && len(t.last.Calls) == 0 }
+
+// mayRest reports whether a title that says Ready can be believed.
+func (t *geminiTurn) mayRest() bool {
+	if t.running { // Escape can stop a tool, and a hook can refuse a prompt, with no word of an end
+		return t.seenBusy || t.notice != "" || t.problem != ""
+	}
+	return time.Now().After(t.nudgeDue)
 }
 
 var (
@@ -205,11 +226,12 @@ func (g *gemini) expectPermission(e geminiHook) {
 
 // A geminiRecord is a line of the transcript, as far as we use it.
 type geminiRecord struct {
-	ID      string    `json:"id"`
-	Time    time.Time `json:"timestamp"`
-	Type    string    `json:"type"`
-	Content string    `json:"content"`
-	Tokens  *struct{ Input, Cached, Output, Thoughts int64 }
+	ID      string                                          `json:"id"`
+	Time    time.Time                                       `json:"timestamp"`
+	Type    string                                          `json:"type"`
+	Content string                                          `json:"content"`
+	Calls   []struct{}                                      `json:"toolCalls"`
+	Tokens  struct{ Input, Cached, Output, Thoughts int64 } `json:"tokens"`
 }
 
 // readTranscript takes in what was written in the last turn, up to a time.
@@ -231,12 +253,17 @@ func (g *gemini) noteRecord(r geminiRecord) {
 	t := &g.turn
 	switch r.Type {
 	case "gemini":
-		t.response = r.Content
-		if r.Tokens != nil && !t.counted[r.ID] {
-			t.counted[r.ID], g.dialogs.refused = true, false
-			g.term.report(tokensUsed{r.Tokens.Input, r.Tokens.Cached, r.Tokens.Output + r.Tokens.Thoughts})
+		if !t.messages[r.ID] {
+			t.messages[r.ID], t.last, g.dialogs.refused = true, geminiRecord{ID: r.ID}, false
 			g.term.report(progressed{})
 		}
+		if r.ID != t.last.ID {
+			return
+		}
+		if r.Tokens != t.last.Tokens {
+			g.term.report(tokensUsed{r.Tokens.Input, r.Tokens.Cached, r.Tokens.Output + r.Tokens.Thoughts})
+		}
+		t.last = r
 	case "error":
 		t.problem = r.Content
 	case "info", "warning":
@@ -275,25 +302,29 @@ func (g *gemini) look() sight {
 	}
 	seen := g.sighting()
 	status, _ := seen.judge(kindGemini)
+	g.turn.seenBusy = g.turn.seenBusy || status == agentBusy || status == agentBlocked
+	g.resting = false
 	if g.turn.running && status != agentBusy {
 		g.readTranscript(time.Now())
 	}
-	if status == agentBlocked && g.turn.running {
+	asksForLogin := geminiLogin().MatchString(geminiDialogIn(seen.screen))
+	if status == agentBlocked && g.turn.running && !asksForLogin {
 		return g.dialogs.follow(seen.screen)
 	}
 	g.dialogs.close()
 	g.ready = g.ready || g.session != "" && geminiEmptyBox().MatchString(seen.screen)
 	switch {
-	case geminiLogin().MatchString(geminiDialogIn(seen.screen)):
+	case asksForLogin:
 		return geminiProgram().notLoggedIn("run gemini to sign in, and then restart-agent")
 	case status == agentBlocked && !g.ready:
 		return sight{stuck, g.term.screen(1000)}
-	case status == agentBusy, status == agentUnknown && g.turn.running:
+	case status == agentBusy, status == agentUnknown && g.turn.running, !g.turn.mayRest():
 		g.turn.retries.check(g.term, geminiRetryIn)
 		return sight{activity: working}
 	case !g.ready:
 		return sight{booting, tail(seen.screen, 500)}
 	}
+	g.resting = true
 	return sight{activity: resting}
 }
 

@@ -183,8 +183,6 @@ func (m *mockAPI) speaking(p mockProtocol) http.HandlerFunc {
 			return
 		case "SAY":
 			events = p.answer(strings.ReplaceAll(strings.TrimSpace(arg), `\n`, "\n"), "", "")
-		case "BIG":
-			events = p.answer(strings.Repeat("x", n), "", "")
 		case "TOOL":
 			tool, input, _ := strings.Cut(arg, " ")
 			events = p.answer("", tool, input)

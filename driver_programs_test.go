@@ -244,7 +244,11 @@ var programRows = []struct {
 			equal(r.t, "times that the model got "+quoted(prompt), len(r.api.asked("]\n"+prompt)), 1)
 		}
 		equal(r.t, "a prompt ran as a command", r.made("ran"), false)
-		equal(r.t, "a long response", r.get(r.send(r.kind, "BIG 20000").ID).Response, strings.Repeat("x", 20000))
+		var numbers string // Gemini CLI would stop a model that repeated itself
+		for i := range 4000 {
+			numbers += fmt.Sprint(i, "-")
+		}
+		equal(r.t, "a long response", r.get(r.send(r.kind, "SAY "+numbers).ID).Response, numbers)
 	}},
 	{"a long silence", func(r *programRun) {
 		id := r.hold(r.kind, "silence")
