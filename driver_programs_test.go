@@ -148,7 +148,7 @@ func (r programsRig) started(name string) (g agent) {
 // launch makes an idle agent of p, named after its kind.
 func (r programsRig) launch(p testedProgram, more ...obj) agent {
 	r.t.Helper()
-	r.create(with(obj{"name": p.kind, "kind": p.kind, "command": p.command, "directory": r.project}, more...))
+	r.create(with(obj{"name": p.kind, "command": p.command, "directory": r.project}, more...))
 	g := r.started(p.kind)
 	if g.Status != agentIdle || g.Kind != p.kind {
 		r.t.Fatalf("want an idle agent of the kind %s, got %+v", p.kind, g)
@@ -252,7 +252,7 @@ var programRows = []struct {
 	}},
 	{"a long silence", func(r *programRun) {
 		id := r.hold(r.kind, "silence")
-		equal(r.t, "meanwhile", r.tasks("wait-for-tasks", obj{"timeout": 2 * endPatience.Seconds()})[0].Status, taskProcessing)
+		equal(r.t, "meanwhile", r.tasks("wait-for-tasks", obj{"ids": []string{id}, "timeout": 2 * endPatience.Seconds()})[0].Status, taskProcessing)
 		equal(r.t, "its agent", r.agentNamed(r.kind).Status, agentBusy)
 		r.api.open("silence")
 		equal(r.t, "response", r.reaches(id, taskCompleted).Response, "at last")
@@ -359,7 +359,7 @@ func TestPrograms(t *testing.T) {
 			r.pane = r.launch(p, obj{"role": "poet", "instructions": "Rhyme $(always)."}).PaneID
 			defer func() {
 				if t.Failed() {
-					t.Logf("%+v\n%s", r.agentNamed(p.kind).Detail, regexp.MustCompile(`  +|───+`).ReplaceAllString(r.tryTmux("capture-pane", "-p", "-t", r.pane), "  "))
+					t.Logf("%+v\n%s", r.agentNamed(p.kind).Detail, tail(regexp.MustCompile(`  +|───+`).ReplaceAllString(r.screen(r.pane), "  "), 1500))
 				}
 			}()
 			for _, row := range programRows {
