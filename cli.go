@@ -41,6 +41,8 @@ func ownCommands() []cliCommand {
 			"Watch and steer panes and agents."),
 		own("attach", attach, "dev:logs",
 			"Show a target in this terminal. Inside tmux it switches your client. With no target, it is the session used last."),
+		own("status", printStatus, "",
+			"Print one short line about the agents, for tmux's status-right. ▲ counts those that need you, ✓ those with a result that you have not seen, and ● those that are busy."),
 		own("register", register, "--client codex --tools tmux",
 			"Add this server to an MCP client. The entry gets the server's flags that are given here."),
 		own("shell-init", printShellInit, "zsh",

@@ -1,6 +1,6 @@
 package main
 
-// The subcommands that take a person to a pane.
+// The subcommands that tell a person who needs them, and take them to a pane.
 
 import (
 	"context"
@@ -9,15 +9,29 @@ import (
 	"slices"
 )
 
+func printStatus(c *cli, _ struct{}) error {
+	a := newApp(c.opts)
+	defer a.close()
+	line, err := a.teams.statusLine(context.Background())
+	printLines(c.out, line)
+	return err
+}
+
 type attachArgs struct {
 	Target *string `json:"target" arg:"target,positional" help:"A session, window, pane or agent"`
+	Next   bool    `json:"next" help:"Go to the agent that has needed someone longest"`
 }
 
 func attach(c *cli, args attachArgs) error {
 	a := newApp(c.opts)
 	defer a.close()
-	if args.Target != nil {
+	switch {
+	case args.Next && args.Target != nil:
+		return usagef("--next finds its own target, so give none")
+	case args.Target != nil:
 		return a.attach(*args.Target)
+	case args.Next:
+		return a.attachNext()
 	}
 	sessions, err := a.tmux.sessions()
 	if err != nil {
@@ -29,6 +43,24 @@ func attach(c *cli, args attachArgs) error {
 	return a.attach(slices.MaxFunc(sessions, func(a, b session) int { return a.activity - b.activity }).ID)
 }
 
+var errAttachNeedsTerminal = errors.New("attach needs a terminal")
+
+func (a *app) attachNext() error {
+	// This is checked first because finding the agent marks its results as read.
+	place, err := a.tmux.ourPlace()
+	if err != nil {
+		return err
+	}
+	if place == outsideTmux && !isTerminal(os.Stdin) {
+		return errAttachNeedsTerminal
+	}
+	paneID, err := a.teams.nextInNeed(context.Background())
+	if err != nil {
+		return err
+	}
+	return a.attach(paneID)
+}
+
 // attach replaces this process with a tmux client that shows a target. Inside
 // tmux it switches the client instead, and returns.
 func (a *app) attach(name string) error {
@@ -36,16 +68,16 @@ func (a *app) attach(name string) error {
 	if err != nil {
 		return err
 	}
-	inside, err := a.tmux.runsUs()
+	place, err := a.tmux.ourPlace()
 	if err != nil {
 		return err
 	}
-	if inside {
+	if place != outsideTmux {
 		_, err := a.invoke(context.Background(), "focus", targetArg{name})
 		return err
 	}
 	if !isTerminal(os.Stdin) {
-		return errors.New("attach needs a terminal")
+		return errAttachNeedsTerminal
 	}
 	p := t.pane()
 	return a.tmux.attach(p.sessionID+":"+p.WindowID+"."+p.ID, a.opts.readOnly)

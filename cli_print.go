@@ -55,9 +55,8 @@ func printLines(out io.Writer, text string) {
 	}
 }
 
-func (m message) status() exitStatus  { return failedIf(m.failed) }
-func (e excerpt) print(out io.Writer) { printLines(out, e.Output) }
-func (s *search) status() exitStatus  { return failedIf(len(s.hits) == 0) }
+func (m message) status() exitStatus { return failedIf(m.failed) }
+func (s *search) status() exitStatus { return failedIf(len(s.hits) == 0) }
 
 func (s *search) print(out io.Writer) {
 	if len(s.hits) > 0 {
@@ -67,7 +66,21 @@ func (s *search) print(out io.Writer) {
 
 func (r *reading) print(out io.Writer) {
 	printLines(out, r.Output)
-	remark(r.Gap, map[string]string{"timeout": "timed out", "dead": "the pane is dead"}[r.Status])
+	remark(labelled("pane", r.Pane), labelled("selected:", r.Selected), r.Gap, r.Note)
+	remark(map[string]string{"timeout": "timed out", "dead": "the pane is dead"}[r.Status])
+}
+
+func (e excerpt) print(out io.Writer) {
+	printLines(out, e.Output)
+	remark(labelled("pane", e.Pane), labelled("selected:", e.Selected), e.Note)
+}
+
+// labelled is nothing if the value is empty.
+func labelled(label, value string) string {
+	if value == "" {
+		return ""
+	}
+	return label + " " + value
 }
 
 // printAfter prints a reading that follows one whose last line, open, was

@@ -241,3 +241,27 @@ func TestNearestName(t *testing.T) {
 		equal(t, mistyped, nearest(mistyped, names), want)
 	}
 }
+
+func TestStatusAndTheNextInNeed(t *testing.T) {
+	r := newAgentRig(t)
+	equal(t, "with no agents", r.cli("status"), outcome{})
+	r.named("mine", "")
+	p := r.attach("mine")
+	r.bash("done")
+	blocked := r.bash("blocked")
+	r.add("echo finished", obj{"agent": "done"})
+	r.add("read -p 'Sure? ' x", obj{"agent": "blocked"})
+	eventually(t, "the line", func() bool { return r.cli("status").Stdout == "▲1 ✓1\n" })
+
+	r.tmux("bind-key", "-n", "C-g", "run-shell", product+" -S "+r.socket+" attach --next")
+	goesTo := func(g agent) {
+		t.Helper()
+		p.presses("\a")
+		eventually(t, "the client to show "+g.Name, func() bool { return r.tryTmux("list-clients", "-F", "#{pane_id}") == g.PaneID })
+	}
+	goesTo(blocked)
+	r.tmux("switch-client", "-t", "mine")
+	r.call("kill-agent", obj{"agent": "blocked"})
+	matches(t, r.cli("attach", "--next").Stderr, "needs a terminal")
+	equal(t, "after an attach that failed", r.cli("status").Stdout, "✓1\n")
+}

@@ -43,9 +43,8 @@ func listResources(c *call) (result, error) {
 	return result{Resources: list}, err
 }
 
-// readResource returns a resource's content, and the terminal, if any, whose
-// output changes it.
-func readResource(c *call, uri string, modern bool) (r resource, tty string, err error) {
+// readResource returns a resource's content, and the pane, if any, that it is of.
+func readResource(c *call, uri string, modern bool) (r resource, p pane, err error) {
 	r = resource{URI: uri, MimeType: "text/plain"}
 	var answer reply
 	paneID, isPane := strings.CutPrefix(uri, "tmux://pane/")
@@ -54,9 +53,8 @@ func readResource(c *call, uri string, modern bool) (r resource, tty string, err
 		r.MimeType = "application/json"
 		answer, err = listSessions(c, listSessionsArgs{})
 	case isPane:
-		var p pane
-		if p, err = c.tmux.pane("%" + strings.TrimPrefix(paneID, "%")); err == nil {
-			tty = p.tty
+		p, err = c.tmux.pane("%" + strings.TrimPrefix(paneID, "%"))
+		if err == nil {
 			answer, err = capturePane(c, captureOf(p.ID, nil, false))
 		}
 	case uri == commandURI(commandID(uri)):
@@ -74,7 +72,7 @@ func readResource(c *call, uri string, modern bool) (r resource, tty string, err
 	if err == nil {
 		r.Text = answer.text()
 	}
-	return r, tty, err
+	return r, p, err
 }
 
 // interests is what a modern client asks to be told of, and what we agree to.
@@ -92,9 +90,12 @@ type resourceEvent struct {
 // watchResource reads a resource, and returns a func that reports each later
 // change to it until its context ends or the resource goes.
 func (s *server) watchResource(c *call, uri string, subscription json.RawMessage) (func(context.Context), error) {
-	last, tty, err := readResource(c, uri, false)
+	last, p, err := readResource(c, uri, false)
 	return func(ctx context.Context) {
-		w := newWatcher(tty)
+		w := newWatcher("")
+		if p.ID != "" {
+			w = c.tmux.watch(p)
+		}
 		defer w.close()
 		for w.pause(ctx, forever) == nil {
 			now, _, err := readResource(c, uri, false)

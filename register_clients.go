@@ -108,7 +108,7 @@ func claudePlaces(name string, global bool) ([]configPlace, error) {
 	if err != nil {
 		return nil, err
 	}
-	project := mainCheckout(checkout) // all the worktrees of a repository share their local entries
+	project := projectOf(checkout) // all the worktrees of a repository share their local entries
 	localTo := func(project string) configPlace {
 		place := inFile(path, "projects", project, "mcpServers", name)
 		place.name = "the local settings of " + escaped(project)
@@ -132,16 +132,6 @@ func claudePlaces(name string, global bool) ([]configPlace, error) {
 		}
 	}
 	return append(places, user), nil
-}
-
-// mainCheckout returns the repository that a linked worktree belongs to, or else dir.
-func mainCheckout(dir string) string {
-	out, err := exec.Command("git", "-C", dir, "rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir").Output()
-	own, common, _ := strings.Cut(strings.TrimSuffix(string(out), "\n"), "\n")
-	if err != nil || own == common {
-		return dir
-	}
-	return strings.TrimSuffix(common, "/.git")
 }
 
 func claudeWriter(name, scope string) func(serverEntry, *oldEntry) error {

@@ -1,6 +1,6 @@
 package main
 
-// Whether this process runs inside the tmux that it talks to.
+// Where this process runs, as seen from the tmux that it talks to.
 
 import (
 	"errors"
@@ -8,16 +8,29 @@ import (
 	"strconv"
 )
 
-// runsUs reports whether the tmux server is one of our ancestors. It is in a
-// pane, and also in a popup or a key binding's run-shell, which have no pane.
-func (t *tmux) runsUs() (bool, error) {
-	out, err := t.expand("", "#{pid}")
+type ourPlace int
+
+const (
+	outsideTmux ourPlace = iota
+	inPane
+	inPopup // or under a key binding's run-shell: the server started us, but in no pane
+)
+
+// ourPlace goes by ancestry, since $TMUX may be missing or name another server.
+func (t *tmux) ourPlace() (ourPlace, error) {
+	pid, err := t.expand("", "#{pid}")
 	if errors.Is(err, errNoServer) {
-		return false, nil
+		return outsideTmux, nil
 	}
 	if err != nil {
-		return false, err
+		return outsideTmux, err
 	}
-	server, err := strconv.Atoi(out)
-	return slices.Contains(t.ancestors(), server), err
+	if server, _ := strconv.Atoi(pid); !slices.Contains(t.ancestors(), server) {
+		return outsideTmux, nil
+	}
+	all, err := list[pane](t, "list-panes", "-a") // the scope does not change where we are
+	if slices.ContainsFunc(all, t.isSelf) {
+		return inPane, err
+	}
+	return inPopup, err
 }

@@ -1,70 +1,87 @@
 package main
 
+// The TUI's view of agents. The roster has a row for each, which says who needs the
+// person, who has finished, what each is doing and what it has changed and cost. The
+// selected one's conversation is beside it. tui_steer.go has what can be done to them.
+
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
 )
 
-const (
-	tasksPause = 750 * time.Millisecond
-	tasksShown = 100 // of one agent's history
+// An agentState is an agent's status as a person thinks of it, where idle is too little to know.
+type agentState struct {
+	sign, word string // the sign tells them apart on a screen with no colours
+	style      style
+}
+
+var (
+	stateNone     = agentState{} // it is no agent
+	stateBlocked  = agentState{"▲", "blocked", alertStyle}
+	stateBusy     = agentState{"●", "busy", accentStyle}
+	stateStarting = agentState{"◌", "starting", faintStyle}
+	stateDone     = agentState{"✓", "done", goodStyle}
+	stateFailed   = agentState{"✗", "failed", badStyle}
+	stateIdle     = agentState{"○", "idle", plainStyle}
+	stateDead     = agentState{"■", "dead", badStyle}
+	stateKilled   = agentState{"□", "killed", faintStyle}
+	stateUnknown  = agentState{"?", "unknown", faintStyle}
 )
 
-// A conversation is the right side, when that shows an agent.
-type conversation struct {
-	key  string // of the agent's entry
-	stop context.CancelFunc
-	workload
-	err error
-}
-
-// A workload is an agent's tasks, in the order that it took them or will.
-type workload struct{ tasks, queue []task }
-
-// growRoster makes the entries of the agents view.
-func (u *tui) growRoster() {
-	var entries []entry
-	panes, width := panesOf(u.sessions), leftWidth(u.console.canvas.width())-7
-	for i, a := range u.agents {
-		if i == 0 || a.Team != u.agents[i-1].Team {
-			entries = append(entries, entry{left: accentStyle.bold().of(a.Team)})
-		}
-		e := entry{key: a.Team + "/" + a.Name, agent: a, left: plainStyle.of(" " + a.Name), right: badge(a.Status, a.Status)}
-		if a.Pending > 0 {
-			e.right = append(faintStyle.of(fmt.Sprintf("+%d ", a.Pending)), e.right...)
-		}
-		if at := slices.IndexFunc(panes, func(p pane) bool { return p.ID == a.PaneID }); at >= 0 {
-			e.pane = panes[at]
-		}
-		entries = append(entries, e)
-		if a.Status == agentBlocked {
-			for _, row := range firstRows(alertStyle.paragraphs(gist(a.Detail), width), 3, width) {
-				entries = append(entries, entry{left: append(plainStyle.of("   "), row...)})
-			}
-		}
+func stateOfAgent(g agent) agentState {
+	switch {
+	case g.Status == agentBlocked:
+		return stateBlocked
+	case g.Status == agentBusy:
+		return stateBusy
+	case g.Status == agentStarting:
+		return stateStarting
+	case g.Status == agentDead && g.Killed:
+		return stateKilled
+	case g.Status == agentDead:
+		return stateDead
+	case g.Status != agentIdle:
+		return stateUnknown
+	case g.LastStatus == taskCompleted:
+		return stateDone
+	case g.LastStatus == taskFailed:
+		return stateFailed
 	}
-	u.roster.fill(entries)
+	return stateIdle
 }
 
-// showAgents opens the agents view, at one that needs the person if there is any.
-func (u *tui) showAgents(entry) {
-	u.switchTo(&u.roster)
-	u.roster.choose(func(e entry) bool { return e.agent.Status == agentBlocked })
-}
-
-// gist picks the question out of what a blocked agent asks, which may be a whole screen.
-func gist(detail string) string {
-	for _, l := range slices.Backward(strings.Split(detail, "\n")) {
-		if strings.Contains(l, "?") {
-			return strings.TrimSpace(l)
-		}
+// stateOf returns that of the agent in an entry, ours or started by hand.
+func (u *tui) stateOf(e entry) agentState {
+	if e.agent.Name != "" {
+		return stateOfAgent(e.agent)
 	}
-	return strings.Join(strings.Fields(detail), " ")
+	if e.pane.Agent != nil {
+		return stateOfAgent(agent{Status: e.pane.Agent.Status})
+	}
+	return stateNone
+}
+
+// sinceOf returns when the agent in an entry took its status, or zero.
+func (u *tui) sinceOf(e entry) time.Time {
+	if at := slices.IndexFunc(u.found, func(g foundAgent) bool { return g.paneID == e.pane.ID }); at >= 0 {
+		return u.found[at].since
+	}
+	return e.agent.Since
+}
+
+func (u *tui) wantsPerson(e entry) bool {
+	state := u.stateOf(e)
+	return state == stateBlocked || state == stateDead || e.agent.Unread && (state == stateDone || state == stateFailed)
+}
+
+func (s agentState) badge(text string) glyphs {
+	if s == stateBlocked {
+		return s.style.inverse().of(" " + s.sign + " " + text + " ")
+	}
+	return s.style.of(s.sign + " " + text)
 }
 
 // agentIn returns the agent that a pane holds, or the zero one.
@@ -75,214 +92,204 @@ func (u *tui) agentIn(p pane) agent {
 	return agent{}
 }
 
-// badge shows text as befits an agent's status. Each has a sign of its own, for
-// a screen with no colours.
-func badge(status, text string) glyphs {
-	switch status {
-	case agentBlocked:
-		return alertStyle.inverse().of(" ▲ " + text + " ")
-	case agentBusy:
-		return accentStyle.of("● " + text)
-	case agentIdle:
-		return goodStyle.of("○ " + text)
-	case agentDead:
-		return badStyle.of("× " + text)
-	}
-	return faintStyle.of("◌ " + text)
-}
+func rosterKey(team, name string) string { return team + "/" + name }
 
-// showsTasks reports whether the right side is a conversation, not a pane.
-func (u *tui) showsTasks() bool {
-	return u.menu == &u.roster && (!u.agentScreen && u.typingInto == "" || u.roster.selected().pane.ID == "")
-}
+// growRoster makes the entries of the agents view.
+func (u *tui) growRoster() {
+	panes := panesOf(u.sessions)
+	var entries []entry
+	for i, g := range u.agents {
+		if i == 0 || g.Team != u.agents[i-1].Team {
+			entries = append(entries, entry{left: accentStyle.bold().of(g.Team)})
+		}
+		e := entry{key: rosterKey(g.Team, g.Name), name: g.Name, agent: g}
+		if at := slices.IndexFunc(panes, func(p pane) bool { return p.ID == g.PaneID }); at >= 0 {
+			e.pane = panes[at]
+		}
+		entries = append(entries, e)
+	}
+	for i, p := range slices.DeleteFunc(panes, func(p pane) bool { return p.Agent == nil }) {
+		if i == 0 {
+			entries = append(entries, entry{left: accentStyle.bold().of("Started by hand")})
+		}
+		entries = append(entries, entry{key: p.ID, id: p.ID, name: p.Agent.Kind, pane: p})
+	}
+	u.layOutRoster(entries)
 
-// followAgent keeps the conversation that of the selected agent.
-func (u *tui) followAgent() {
-	var e entry
-	if u.menu == &u.roster {
-		e = u.roster.selected()
+	first := len(u.roster.entries) == 0
+	u.roster.fill(entries)
+	if first {
+		u.selectInRoster(u.firstWaiting())
 	}
-	v := &u.conversation
-	if e.key == v.key {
-		return
-	}
-	if v.stop != nil {
-		v.stop()
-	}
-	ctx, stop := context.WithCancel(u.ctx)
-	if *v = (conversation{key: e.key, stop: stop}); e.key == "" {
-		return
-	}
-	u.spawn(func() {
-		keepReading(ctx, u, u.taskReader(ctx, e.agent), func(bool) error { return sleep(ctx, tasksPause) }, func(w workload, err error) {
-			v.workload, v.err = w, err
-			u.refresh() // its status has changed with its tasks
-		})
-	})
-}
-
-// taskReader returns a function that reads an agent's tasks. The history, which
-// is long, is read again only when the queue, the running or the newest task has changed.
-func (u *tui) taskReader(ctx context.Context, a agent) func() (workload, error) {
-	var last workload
-	var signs []task
-	return func() (_ workload, failure error) {
-		list := func(args listTasksArgs) []task {
-			args.Team = a.Team
-			r, err := fetch[taskReply](ctx, u, "list-tasks", args)
-			failure = cmp.Or(failure, err)
-			return r.tasks
-		}
-		queue := list(listTasksArgs{Status: taskPending})
-		now := slices.Concat(queue, list(listTasksArgs{Status: taskProcessing}), list(listTasksArgs{Agent: a.Name, Last: 1}))
-		if failure != nil || reflect.DeepEqual(now, signs) {
-			return last, failure
-		}
-		begun := list(listTasksArgs{Agent: a.Name, Last: tasksShown + len(queue)})
-		if failure != nil {
-			return last, failure
-		}
-		begun = slices.DeleteFunc(begun, func(t task) bool { return t.Status == taskPending })
-		slices.SortStableFunc(begun, func(a, b task) int { return cmp.Or(a.StartedAt, a.CreatedAt).Compare(cmp.Or(b.StartedAt, b.CreatedAt)) })
-		queue = slices.DeleteFunc(queue, func(t task) bool { return t.Agent != a.Name && t.Agent != "" })
-		slices.SortStableFunc(queue, func(a, b task) int { return cmp.Compare(b.Priority, a.Priority) })
-		last, signs = workload{begun, queue}, now
-		return last, nil
+	if u.selectInRoster(u.expected) {
+		u.expected = ""
 	}
 }
 
-// runningTask returns the ID of the task that the selected agent is on, if any.
-func (u *tui) runningTask() string {
-	for _, t := range u.conversation.tasks {
-		if t.Status == taskProcessing && u.conversation.key == u.menu.selected().key {
-			return t.ID
-		}
-	}
-	return ""
+func (u *tui) selectInRoster(key string) bool {
+	return u.roster.choose(func(e entry) bool { return e.key == key })
 }
 
-// drawAgent shows what an agent asks, then its conversation, then its queue.
-func (u *tui) drawAgent(c canvas) {
-	a, v := u.roster.selected().agent, &u.conversation
-	border, detail := faintStyle, a.Detail
-	if a.Status == agentBlocked {
-		border = alertStyle
-	}
-	title := boldStyle.of(a.Name)
-	if a.Role != "" {
-		title = title.add(faintStyle, " · "+a.Role)
-	}
-	c = u.panel(c, border, title, badge(a.Status, a.Status)).padded()
-	width := c.width()
-	rule := func(label string) glyphs {
-		return faintStyle.of(label + strings.Repeat("─", max(0, width-len(label))))
-	}
-	if v.err != nil {
-		detail = "Error: " + v.err.Error()
-	}
-	if detail != "" {
-		s := badStyle
-		if a.Status == agentBlocked {
-			s = boldStyle
+// layOutRoster writes each agent's row, as in "auth ● 4m +120 −8 Add login…", with the columns lined up.
+func (u *tui) layOutRoster(entries []entry) {
+	const widthForCost = 60 // on a narrower roster, the task matters more
+	rows := map[int][]glyphs{}
+	var widths [4]int
+	for i, e := range entries {
+		if e.key == "" {
+			continue
 		}
-		rows := append(firstRows(s.paragraphs(detail, width), max(1, len(c)*2/3), width), rule(""))
-		c.put(0, 0, rows...)
-		c = c.part(0, len(rows), width, len(c))
+		state, name := u.stateOf(e), plainStyle
+		if u.wantsPerson(e) {
+			name = state.style.bold()
+		}
+		rows[i] = []glyphs{
+			name.of(e.name).fit(max(8, u.rosterWidth()/4)),
+			state.style.bold().of(state.sign),
+			faintStyle.of(shortAge(u.sinceOf(e))),
+			changeOf(e.agent),
+		}
+		for column, cell := range rows[i] {
+			widths[column] = max(widths[column], len(cell))
+		}
 	}
-	if shown := min(len(v.queue), max(1, len(c)/3)); shown > 0 {
-		y := max(0, len(c)-shown-1)
-		c.put(0, y, rule(fmt.Sprintf("Queue: %d ", len(v.queue))))
-		for i, t := range v.queue[:shown] {
-			var note string
-			if t.Agent == "" {
-				note = "unassigned"
-			} else if t.Priority != 0 {
-				note = fmt.Sprint("priority ", t.Priority)
+	for i, cells := range rows {
+		e := &entries[i]
+		for column, cell := range cells {
+			if widths[column] > 0 {
+				e.left = append(e.left.add(plainStyle, " "), cell.pad(widths[column])...)
 			}
-			c.ends(y+1+i, faintStyle.of(fmt.Sprint(i+1, " ")).add(plainStyle, clipTo(t.Prompt, 2*width)), faintStyle.of(note))
 		}
-		c = c.part(0, 0, width, y)
-	}
-	var rows []glyphs // only as many as can be seen
-	for _, t := range slices.Backward(v.tasks) {
-		if len(rows) > len(c)+u.scroll {
-			break
+		e.left = append(e.left.add(plainStyle, " "), headlineOf(*e)...)
+		if e.agent.Pending > 0 {
+			e.right = faintStyle.of(fmt.Sprintf("%d queued", e.agent.Pending))
 		}
-		rows = slices.Concat([]glyphs{nil}, turnRows(t, width), rows)
+		if cost := e.agent.Tokens.Input + e.agent.Tokens.Output; cost > 0 && u.rosterWidth() >= widthForCost {
+			e.right = e.right.add(faintStyle, fmt.Sprintf(" %4s tok", shortCount(cost)))
+		}
 	}
-	if rows == nil {
-		c.centre("", "No conversation yet")
-		rows = []glyphs{nil}
-	}
-	c.tail(rows[1:], &u.scroll)
 }
 
-// turnRows lays out a prompt and what came of it.
-func turnRows(t task, width int) (rows []glyphs) {
-	heading := t.CreatedAt.Local().Format("15:04")
-	if t.From != fromOutside {
-		heading += " from " + t.From
+// changeOf says how many lines an agent's branch has added and removed.
+func changeOf(g agent) glyphs {
+	if g.Added == nil || g.Removed == nil {
+		return nil
 	}
-	if t.Topic != "" {
-		heading += " on " + t.Topic
+	if *g.Added+*g.Removed == 0 {
+		return faintStyle.of("+0 −0")
 	}
-	if took := t.FinishedAt.Sub(t.StartedAt).Round(time.Second); took > 0 && !t.StartedAt.IsZero() {
-		heading += " · " + took.String()
-	}
-	rows = append(rows, faintStyle.of(heading))
-	for _, row := range boldStyle.paragraphs(clipTo(t.Prompt, longReplyCap), width-2) {
-		rows = append(rows, append(accentStyle.of("▌ "), row...))
-	}
-	rows = append(rows, plainStyle.paragraphs(clipTo(t.Response, longReplyCap), width)...)
-	switch t.Status {
-	case taskProcessing:
-		rows = append(rows, accentStyle.of("● processing"))
-	case taskFailed, taskCancelled:
-		rows = append(rows, badStyle.paragraphs(strings.TrimSuffix("× "+t.Status+": "+t.Error, ": "), width)...)
-	}
-	return rows
+	return goodStyle.of(fmt.Sprint("+", *g.Added)).add(badStyle, fmt.Sprint(" −", *g.Removed))
 }
 
-func (u *tui) promptAgent(e entry) {
-	u.ask("Prompt "+e.agent.Name, "", func(prompt string) {
-		u.do("send-prompt", sendPromptArgs{agentArg: agentArg{e.agent.Name}, promptArg: promptArg{prompt},
-			taskTimeoutArg: taskTimeoutArg{new(float64)}, teamArg: teamArg{e.agent.Team}}, "Sent to "+e.agent.Name)
+// headlineOf says in one line what an agent asks, or else what it is working on.
+func headlineOf(e entry) glyphs {
+	oneLine := func(text string) string { return strings.Join(strings.Fields(clipTo(text, 300)), " ") }
+	switch g := e.agent; {
+	case g.Name == "":
+		return plainStyle.of(e.pane.Target+" ").add(faintStyle, strings.TrimSpace(tilde(e.pane.Directory)+"  "+titleOf(e.pane)))
+	case g.Question != nil:
+		return alertStyle.of(oneLine(g.Question.Text))
+	case g.Status == agentBlocked:
+		return alertStyle.of(oneLine(gist(g.Detail)))
+	case g.Status == agentDead && !g.Killed:
+		return badStyle.of(oneLine(g.Detail))
+	case g.Status == agentBusy || g.Unread:
+		return plainStyle.of(oneLine(g.LastPrompt))
+	default:
+		return faintStyle.of(oneLine(g.LastPrompt))
+	}
+}
+
+// gist picks the question out of what a blocked agent asks, which may be a whole screen.
+func gist(detail string) string {
+	for _, l := range slices.Backward(strings.Split(detail, "\n")) {
+		if strings.Contains(l, "?") {
+			return strings.TrimSpace(l)
+		}
+	}
+	return detail
+}
+
+// shortAge says how long ago a time was, in its largest unit, or nothing if it is zero.
+func shortAge(t time.Time) string {
+	const day = 24 * time.Hour
+	switch age := max(0, time.Since(t)); {
+	case t.IsZero():
+		return ""
+	case age < time.Minute:
+		return fmt.Sprintf("%2ds", age/time.Second)
+	case age < time.Hour:
+		return fmt.Sprintf("%2dm", age/time.Minute)
+	case age < 2*day:
+		return fmt.Sprintf("%2dh", age/time.Hour)
+	default:
+		return fmt.Sprintf("%2dd", age/day)
+	}
+}
+
+// shortCount writes n in at most four characters, such as 950, 1.2k or 34M.
+func shortCount(n int64) string {
+	value, units := float64(n), []string{"", "k", "M", "G", "T"}
+	for value >= 999.5 && len(units) > 1 {
+		value, units = value/1000, units[1:]
+	}
+	if value < 9.95 && units[0] != "" {
+		return fmt.Sprintf("%.1f%s", value, units[0])
+	}
+	return fmt.Sprintf("%.0f%s", value, units[0])
+}
+
+func describeTokens(t tokens) string {
+	if t == (tokens{}) {
+		return ""
+	}
+	return fmt.Sprintf("%s in (%s cached), %s out", shortCount(t.Input), shortCount(t.Cached), shortCount(t.Output))
+}
+
+// dotted joins the parts that are not empty.
+func dotted(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · ")
+}
+
+func (u *tui) rosterTotals() string {
+	var total tokens
+	for _, g := range u.agents {
+		total = total.plus(g.Tokens)
+	}
+	return dotted(counted(len(u.agents)+len(u.found), "agent"), describeTokens(total))
+}
+
+// waiting returns the keys of the agents that want the person. The blocked come
+// first, and within each kind the one that has waited longest.
+func (u *tui) waiting() (keys []string) {
+	entries := slices.DeleteFunc(slices.Clone(u.roster.entries), func(e entry) bool { return !u.wantsPerson(e) })
+	order := []agentState{stateBlocked, stateFailed, stateDone, stateDead}
+	slices.SortStableFunc(entries, func(a, b entry) int {
+		return cmp.Or(slices.Index(order, u.stateOf(a))-slices.Index(order, u.stateOf(b)), u.sinceOf(a).Compare(u.sinceOf(b)))
 	})
-}
-
-func (u *tui) broadcast(e entry) {
-	u.ask("Broadcast to "+e.agent.Team, "", func(prompt string) {
-		args := broadcastArgs{promptArg: promptArg{prompt}, taskTimeoutArg: taskTimeoutArg{new(float64)}, teamArg: teamArg{e.agent.Team}}
-		act(u, "broadcast", args, func(r taskReply) { u.notice = notice{"Sent to " + counted(len(r.tasks), "agent"), goodStyle} })
-	})
-}
-
-func (u *tui) cancelTask(e entry) {
-	args := cancelTaskArgs{u.runningTask(), teamArg{e.agent.Team}}
-	u.confirm("Interrupt the task of "+e.agent.Name, func() { u.do("cancel-task", args, "") })
-}
-
-func (u *tui) killAgent(e entry) {
-	u.confirm("Kill agent "+e.agent.Name, func() {
-		u.do("kill-agent", killAgentArgs{agentArg{e.agent.Name}, teamArg{e.agent.Team}}, "Killed agent "+e.agent.Name)
-	})
-}
-
-// newAgent adds to the selected agent's team, or with none to this project's.
-func (u *tui) newAgent(e entry) {
-	args := createAgentArgs{teamArg: teamArg{e.agent.Team}}
-	create := func(ready string) {
-		args.Ready, u.notice = ready, notice{"Starting " + args.Name + "…", accentStyle}
-		u.do("create-agent", args, "Started "+args.Name)
+	for _, e := range entries {
+		keys = append(keys, e.key)
 	}
-	u.ask("New agent", "", func(name string) {
-		u.ask("Its command", "claude", func(command string) {
-			if args.Name, args.Command = name, command; command == "claude" {
-				create("")
-				return
-			}
-			u.ask("Its prompt", "", create)
-			u.dialog.hint, u.dialog.optional = "a pattern; nothing for Claude Code", true
-		})
-	})
+	return keys
+}
+
+func (u *tui) firstWaiting() string { return cmp.Or(u.waiting()...) }
+
+// nextWaiting returns the one that comes after the selected agent, or "" if there is no other.
+func (u *tui) nextWaiting() string {
+	keys := u.waiting()
+	at := slices.Index(keys, u.menu.selected().key)
+	return cmp.Or(slices.Concat(keys[at+1:], keys[:max(at, 0)])...)
+}
+
+func (u *tui) goToNextWaiting(entry) {
+	u.selectInRoster(u.nextWaiting())
+	u.menu = &u.roster
+}
+
+// showAgents opens the agents view, at one that wants the person if there is any.
+func (u *tui) showAgents(entry) {
+	u.switchTo(&u.roster)
+	u.growRoster() // its times have stood still
+	u.selectInRoster(u.firstWaiting())
 }

@@ -1,6 +1,10 @@
 package main
 
+// The TUI's terminal: taking it over and giving it back, writing frames, and
+// reading keys, pastes and the mouse.
+
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -14,9 +18,9 @@ import (
 )
 
 const (
-	// The alternate screen, no cursor, no wrapping, and pastes in brackets.
-	enterScreen = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h"
-	leaveScreen = "\x1b[m\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l"
+	// The alternate screen, no cursor, no wrapping, pastes in brackets, and reports of the mouse.
+	enterScreen = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h\x1b[?1000h\x1b[?1006h"
+	leaveScreen = "\x1b[m\x1b[?1006l\x1b[?1000l\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l"
 	// A terminal that knows these shows what comes between them all at once.
 	beginFrame = "\x1b[?2026h\x1b[?25l"
 	endFrame   = "\x1b[?2026l"
@@ -85,10 +89,10 @@ func (c *console) resize() {
 }
 
 // show draws a frame, and writes the rows that have changed in one go. draw
-// returns the cursor's column and row, which are negative for no cursor.
-func (c *console) show(draw func(canvas) (x, y int)) {
+// returns the cell that has the caret, or nil.
+func (c *console) show(draw func(canvas) (caret *glyph)) {
 	c.canvas.clear()
-	x, y := draw(c.canvas)
+	caret := draw(c.canvas)
 	var b strings.Builder
 	for i, row := range c.canvas {
 		if text := row.encode(c.colors); text != c.shown[i] {
@@ -97,22 +101,37 @@ func (c *console) show(draw func(canvas) (x, y int)) {
 		}
 	}
 	var cursor string
-	if y >= 0 {
+	if x, y, shown := c.canvas.find(caret); shown {
 		cursor = fmt.Sprintf("\x1b[%d;%dH\x1b[?25h", y+1, x+1)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if last := &c.shown[len(c.canvas)]; c.saved != nil && (b.Len() > 0 || cursor != *last) {
-		*last = cursor
+	lastCursor := &c.shown[len(c.canvas)]
+	changed := b.Len() > 0 || cursor != *lastCursor
+	if changed && c.saved != nil {
+		*lastCursor = cursor
 		os.Stdout.WriteString(beginFrame + b.String() + cursor + endFrame)
 	}
 }
 
-// A keypress is a key or a paste. A sequence that means nothing here is the zero value.
+// A keypress is a key, a paste or a use of the mouse. A sequence that means nothing here is the zero value.
 type keypress struct {
 	name string // as tmux spells it; empty for a paste
 	text string // what it types, if anything
+
+	mouse mouseAction
+	x, y  int // where the mouse is, from 0
 }
+
+type mouseAction int
+
+const (
+	mouseNone mouseAction = iota
+	mouseClick
+	mouseWheelUp
+	mouseWheelDown
+	mouseOther // such as a release, or another button
+)
 
 // How long the rest of an escape sequence, or of a paste, may take to come.
 const (
@@ -145,7 +164,8 @@ func (u *tui) readKeys() {
 			defer func() { taken <- struct{}{} }()
 			unread += string(buf[:n])
 			reads++
-			if take(false); unread == "" {
+			take(false)
+			if unread == "" {
 				return
 			}
 			patience, then := escapePatience, reads
@@ -172,10 +192,18 @@ func parseKey(input string, final bool) (k keypress, n int) {
 	if strings.HasPrefix(input, "\x1b[") || strings.HasPrefix(input, "\x1bO") {
 		n, whole = sequenceLength(input)
 	}
+	if strings.HasPrefix(input, oldMouseReport) {
+		n = min(len(input), oldMouseLength)
+		whole = n == oldMouseLength
+	}
 	if !whole && !final {
 		return k, 0
 	}
-	switch k.name = nameOfKey(input[:n]); {
+	if strings.HasPrefix(input, oldMouseReport) || strings.HasPrefix(input, mouseReport) {
+		return parseMouse(input[:n]), n
+	}
+	k.name = nameOfKey(input[:n])
+	switch {
 	case r == ' ':
 		k.text = " "
 	case k.name != "" || r == '\x1b' || r == utf8.RuneError:
@@ -185,6 +213,24 @@ func parseKey(input string, final bool) (k keypress, n int) {
 		k.name, k.text = input[:n], input[:n]
 	}
 	return k, n
+}
+
+// A terminal that lacks the newer report sends three raw bytes, which must not pass for keys.
+const (
+	mouseReport    = "\x1b[<"
+	oldMouseReport = "\x1b[M"
+	oldMouseLength = len(oldMouseReport) + 3
+)
+
+func parseMouse(report string) keypress {
+	var button, x, y int
+	if strings.HasPrefix(report, oldMouseReport) && len(report) == oldMouseLength {
+		button, x, y = int(report[3])-' ', int(report[4])-' ', int(report[5])-' '
+	} else if _, err := fmt.Sscanf(report, mouseReport+"%d;%d;%dM", &button, &x, &y); err != nil {
+		return keypress{mouse: mouseOther}
+	}
+	action := map[int]mouseAction{0: mouseClick, 64: mouseWheelUp, 65: mouseWheelDown}[button]
+	return keypress{mouse: cmp.Or(action, mouseOther), x: x - 1, y: y - 1}
 }
 
 // otherKeys are what terminals send beside the forms in namedKeys.

@@ -329,31 +329,49 @@ func TestTUIOutlastsAHungTmux(t *testing.T) {
 	d.shows("two")
 }
 
-func TestTUISteersAgents(t *testing.T) {
-	r := newAgentRig(t)
-	r.bash("ann", obj{"role": "coder"})
+// click presses and releases the mouse on the first place where text shows.
+func (d *desk) click(text string) { d.mouse(text, "0;%[1]d;%[2]dM\x1b[<0;%[1]d;%[2]dm") }
+
+func (d *desk) wheelUp(over string) { d.mouse(over, "64;%d;%dM") }
+
+func (d *desk) mouse(over, report string) {
+	d.t.Helper()
+	before, _, _ := strings.Cut(d.shows(regexp.QuoteMeta(over)), over)
+	rows := strings.Split(before, "\n")
+	d.types(d.pane, "\x1b[<"+fmt.Sprintf(report, textWidth(rows[len(rows)-1])+1, len(rows)))
+}
+
+func TestTUIFollowsTheMouse(t *testing.T) {
+	r := newRig(t)
+	r.named("alpha", "first")
+	r.start("-s", "beta", "seq -f 'row %g.' 60; exec cat")
 	d := r.tui()
-	d.shows(`ann +○ idle`)
-	d.press("Tab", "n", "bob", "Enter", "C-u", plainBash, "Enter", "^ready> $", "Enter")
-	d.shows("Started bob", `bob +○ idle`, "ann · coder", "No conversation yet")
-	d.press("b", "echo $((6*7))", "Enter")
-	d.shows("Sent to 2 agents", `▌ echo \$\(\(6\*7\)\)`, `│ 42 `)
+	d.shows("first")
+	equal(t, "mouse reports", d.show(d.pane, "#{mouse_sgr_flag}"), "1")
+	d.click("%1")
+	lacks(t, d.shows(`row 60\.`), `row 38\.`)
+	d.wheelUp("row 50.")
+	d.shows(`row 38\.`, "scrolled back")
+	d.wheelUp("%0")
+	d.shows("›beta")
+	d.click("Agents")
+	d.shows("No agents")
+}
 
-	d.press("j", "p", `read -p "Drop the $((1+1)) tables? " a; echo "got $a"`, "Enter")
-	d.shows("▲ 1 blocked", `bob +▲ blocked`, `(?m)^│    .*tables\? +││`, `││ .*Drop the 2 tables\?`)
-	d.press("p", "sleep 600", "Enter")
-	d.shows("Queue: 1", `1 sleep 600`, `bob +\+1 `)
-	d.press("v")
-	d.shows(`│ ready> `)
-	d.press("v", "s", "yes", "Enter")
-	d.shows("got yes", `bob +● busy`, `▌ sleep 600`)
-	d.press("c", "y")
-	d.shows("× cancelled")
-	d.press("x", "y")
-	d.shows(`bob +× dead`, `ann +○ idle`)
-
-	only := r.tui("--tools", "agents", "--read-only")
-	lacks(t, only.shows("ann · coder", `│ 42 `), "Panes|prompt")
+func TestTUIInAPopup(t *testing.T) {
+	r := newRig(t)
+	r.named("a", "")
+	other := r.named("b", "elsewhere")
+	p := r.attach("a")
+	r.tmux("bind-key", "-n", "C-g", "display-popup", "-E", "-w", "90%", "-h", "90%", r.tuiCommand())
+	p.presses("\a")
+	eventually(t, "the popup", func() bool { return strings.Contains(p.screen(), other) })
+	p.presses("G\r")
+	eventually(t, "the popup to close", func() bool {
+		s := p.screen()
+		return strings.HasPrefix(s, "elsewhere") && !strings.Contains(s, "q quit")
+	})
+	equal(t, "clients", r.tmux("list-clients", "-F", "#{pane_id} #{pane_width}"), other+" 100")
 }
 
 // The test binary stands in for the product where a tool must panic.
@@ -377,7 +395,7 @@ func TestTUIRestoresTheTerminal(t *testing.T) {
 	restored := func(after string) {
 		t.Helper()
 		eventually(t, "the shell after "+after, func() bool {
-			return d.show(d.pane, "#{alternate_on}#{cursor_flag}#{wrap_flag} #{pane_current_command}") == "011 sh"
+			return d.show(d.pane, "#{alternate_on}#{cursor_flag}#{wrap_flag}#{mouse_any_flag} #{pane_current_command}") == "0110 sh"
 		})
 		checks++
 		d.press(fmt.Sprintf("stty -g | cmp - mode; echo check%d=$?", checks), "Enter")

@@ -3,6 +3,7 @@ package main
 import (
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"unicode"
@@ -73,6 +74,33 @@ func FuzzTUIKeysAreTheSameHoweverTheyArrive(f *testing.F) {
 	f.Fuzz(func(t *testing.T, input string, size uint8) {
 		equal(t, "the keys", keysIn(input, int(size)+1), keysIn(input, len(input)))
 	})
+}
+
+func FuzzTUIWrapsLoseNothing(f *testing.F) {
+	jumbles(f)
+	f.Fuzz(func(t *testing.T, text string, width uint8) {
+		line := plainStyle.of(text)
+		equal(t, "the rows, joined", slices.Concat(line.wrap(int(width))...).String(), line.String())
+	})
+}
+
+func TestTUIReadsTheMouse(t *testing.T) {
+	for report, want := range map[string]keypress{
+		"\x1b[<0;3;120M": {mouse: mouseClick, x: 2, y: 119},
+		"\x1b[<0;3;120m": {mouse: mouseOther},
+		"\x1b[<65;1;1M":  {mouse: mouseWheelDown},
+		"\x1b[M xy":      {mouse: mouseClick, x: 87, y: 88},
+	} {
+		if got, n := parseKey(report, false); got != want || n != len(report) {
+			t.Errorf("%q: got %+v of %d bytes", report, got, n)
+		}
+	}
+}
+
+func TestTUIShortensNumbers(t *testing.T) {
+	for n, want := range map[int64]string{0: "0", 999: "999", 1000: "1.0k", 9949: "9.9k", 9960: "10k", 999_600: "1.0M", 34_000_000: "34M"} {
+		equal(t, "count", shortCount(n), want)
+	}
 }
 
 func TestTUINamesKeys(t *testing.T) {

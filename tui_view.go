@@ -1,68 +1,98 @@
 package main
 
+// The layout of a frame of the TUI: tabs at the top, keys at the bottom, and between
+// them a list with the selected entry beside or below it.
+
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 )
 
-// Below these sizes, the borders go, and then the right side.
+// Sizes of the screen at which the layout changes.
 const (
-	boxedHeight = 10
-	splitWidth  = 40
+	boxedHeight  = 10  // with fewer rows, the borders go
+	splitWidth   = 40  // with fewer columns, only the list shows
+	besideAgents = 130 // with fewer, an agent shows below the roster, whose rows need the width
+	stackHeight  = 16  // and with fewer rows as well, only the roster shows
+	namedWidth   = 76  // with fewer columns, the program's name goes
 )
 
-// draw lays out a frame, and returns where the cursor is.
-func (u *tui) draw(c canvas) (x, y int) {
+// draw lays out a frame.
+func (u *tui) draw(c canvas) (caret *glyph) {
+	u.regions = nil
 	width, foot := c.width(), len(c)-1
-	x, y = -1, -1
 	u.drawTabs(c.part(0, 0, width, 1))
-	u.drawKeys(c.part(1, foot, width-2, 1))
+	keys := c.part(1, foot, width-2, 1)
 	if u.dialog != nil && foot > 0 {
 		foot--
-		x, y = 1+u.dialog.draw(c.part(1, foot, width-2, 1)), foot
+		caret = u.dialog.draw(c.part(1, foot, width-2, 1))
 	}
 	said := u.notice
 	if said.text == "" && u.trouble != nil {
-		said = notice{"Error: " + u.trouble.Error(), badStyle}
+		said = notice{"Error: " + escaped(u.trouble.Error()), badStyle}
 	}
-	rows := said.style.paragraphs(said.text, width-2)
-	rows = firstRows(rows, max(2, len(c)/4), width-2)
+	rows := firstRows(said.style.paragraphs(said.text, width-2), max(2, len(c)/4), width-2)
 	foot -= len(rows)
 	c.put(1, foot, rows...)
 
 	body := c.part(0, 1, width, foot-1)
-	left := leftWidth(width)
-	if u.results != nil && u.menu == &u.results.menu {
-		left = width / 2
+	if u.overlay != nil {
+		inOverlay := u.overlay.draw(u, body)
+		caret = cmp.Or(caret, inOverlay)
+	} else {
+		u.drawBody(body)
 	}
-	switch {
-	case u.helping:
-		u.drawHelp(body)
-	case len(u.menu.entries) == 0:
-		u.panel(body, faintStyle, nil, nil).padded().centre(u.emptiness())
-	case u.zoomed || u.typingInto != "":
-		u.drawRight(body)
-	case width < splitWidth:
-		u.drawLeft(body)
-	default:
-		u.drawLeft(body.part(0, 0, left, len(body)))
-		if len(c) < boxedHeight {
-			body.put(left, 0, slices.Repeat([]glyphs{faintStyle.of("│")}, len(body))...)
-			left++
-		}
-		u.drawRight(body.part(left, 0, width-left, len(body)))
-	}
-	return x, y
+	u.drawKeys(keys) // last, as an overlay's keys can depend on what it has shown
+	return caret
 }
 
-func leftWidth(screen int) int {
-	if screen < splitWidth {
+func (u *tui) drawBody(c canvas) {
+	width, height := c.width(), len(u.console.canvas)
+	left := u.listWidth()
+	switch {
+	case len(u.menu.entries) == 0:
+		u.panel(c, faintStyle, nil, nil).padded().centre(u.emptiness())
+	case u.zoomed || u.typingInto != "":
+		u.drawSelected(c)
+	case left < width:
+		u.drawList(c.part(0, 0, left, len(c)))
+		if height < boxedHeight {
+			c.put(left, 0, slices.Repeat([]glyphs{faintStyle.of("│")}, len(c))...)
+			left++
+		}
+		u.drawSelected(c.part(left, 0, width-left, len(c)))
+	case u.menu == &u.roster && height >= stackHeight:
+		const borders = 2
+		top := min(len(u.roster.entries)+borders, len(c)/2)
+		u.drawList(c.part(0, 0, width, top))
+		u.drawSelected(c.part(0, top, width, len(c)))
+	default:
+		u.drawList(c)
+	}
+}
+
+// listWidth returns how many columns the list that is on show takes.
+func (u *tui) listWidth() int {
+	switch screen := u.console.canvas.width(); {
+	case screen < splitWidth:
+		return screen
+	case u.menu == &u.roster:
+		return u.rosterWidth()
+	case u.menu == &u.tree:
+		return min(max(screen*3/8, 20), 46)
+	default:
+		return screen / 2
+	}
+}
+
+func (u *tui) rosterWidth() int {
+	screen := u.console.canvas.width()
+	if screen < besideAgents {
 		return screen
 	}
-	return min(max(screen*3/8, 20), 46)
+	return min(screen/2, 90)
 }
 
 // panel is box, on a screen with room for borders.
@@ -73,17 +103,18 @@ func (u *tui) panel(c canvas, border style, title, note glyphs) canvas {
 	return c.box(border, title, note)
 }
 
-func (u *tui) drawLeft(c canvas) {
+func (u *tui) drawList(c canvas) {
 	title, note := "Sessions", counted(len(panesOf(u.sessions)), "pane")
 	if u.menu == &u.roster {
-		title, note = "Teams", counted(len(u.agents), "agent")
+		title, note = "Agents", u.rosterTotals()
 	} else if u.menu != &u.tree {
 		title, note = "/"+u.results.pattern, fmt.Sprint(u.results.count, " found")
 	}
-	u.menu.draw(u.panel(c, faintStyle, boldStyle.of(title), faintStyle.of(note)))
+	u.regions = append(u.regions, u.menu.draw(u.panel(c, faintStyle, boldStyle.of(title), faintStyle.of(note))))
 }
 
-func (u *tui) drawRight(c canvas) {
+func (u *tui) drawSelected(c canvas) {
+	u.regions = append(u.regions, region{canvas: c, wheel: func(by int) { u.scroll -= by * wheelRows }})
 	if u.showsTasks() {
 		u.drawAgent(c)
 	} else {
@@ -94,12 +125,14 @@ func (u *tui) drawRight(c canvas) {
 // emptiness explains a menu with no entries.
 func (u *tui) emptiness() (title, text string) {
 	switch {
-	case u.menu == &u.roster:
-		return "No agents", "They show here once create-agent starts them."
 	case u.trouble != nil:
 		return "Nothing to show", "Still trying."
-	case u.sessions == nil:
+	case u.sessions == nil && u.agents == nil:
 		return "", "" // the first listing is on its way
+	case u.menu == &u.roster && u.withheld("create-agent") == nil:
+		return "No agents", "Press n to make one.\nThose that you start by hand in a pane show here too."
+	case u.menu == &u.roster:
+		return "No agents", "They show here as soon as they start."
 	case u.app.opts.scope != nil:
 		return "No sessions in scope", "Waiting for " + someOf(u.app.opts.scope) + "."
 	}
@@ -108,440 +141,150 @@ func (u *tui) emptiness() (title, text string) {
 
 func (u *tui) drawTabs(c canvas) {
 	var tabs, state glyphs
-	if c.width() >= 60 {
+	if c.width() >= namedWidth {
 		tabs = boldStyle.of(" tmux-mcp ")
 	}
-	tab := func(name, tool string, current bool) {
+	tab := func(name, tool string, current bool, open func(entry)) {
+		start := len(tabs)
 		if current {
 			tabs = tabs.add(plainStyle, " ").add(accentStyle.inverse(), " "+name+" ")
 		} else if u.withheld(tool) == nil && c.width() >= splitWidth {
 			tabs = tabs.add(faintStyle, "  "+name+" ")
+			u.regions = append(u.regions, region{canvas: c.part(start, 0, len(tabs)-start, 1), click: func(int) {
+				u.overlay = nil
+				open(entry{})
+			}})
 		}
 	}
-	tab("Panes", "list-sessions", u.menu != &u.roster)
-	tab("Agents", "list-agents", u.menu == &u.roster)
-	for _, status := range []string{agentBlocked, agentBusy} {
-		if n := len(slices.DeleteFunc(slices.Clone(u.agents), func(a agent) bool { return a.Status != status })); n > 0 {
-			state = append(state, badge(status, fmt.Sprint(n, " ", status))...).add(plainStyle, "  ")
+	tab("Panes", "list-sessions", u.menu != &u.roster, func(entry) { u.switchTo(&u.tree) })
+	tab("Agents", "list-agents", u.menu == &u.roster, u.showAgents)
+
+	counts := map[agentState]int{}
+	for _, e := range u.roster.entries {
+		if s := u.stateOf(e); s == stateBusy || u.wantsPerson(e) {
+			counts[s]++
 		}
 	}
-	if u.app.opts.scope != nil {
-		state = state.add(faintStyle, "scope: "+strings.Join(u.app.opts.scope, ", ")+"  ")
-	}
-	if u.app.opts.readOnly {
-		state = state.add(alertStyle, "read-only  ")
+	for _, withWords := range []bool{true, false} {
+		state = nil
+		for _, s := range []agentState{stateBlocked, stateDead, stateFailed, stateDone, stateBusy} {
+			text := fmt.Sprint(counts[s])
+			if withWords {
+				text += " " + s.word
+			}
+			if counts[s] > 0 {
+				state = append(state, s.badge(text)...).add(plainStyle, "  ")
+			}
+		}
+		if u.app.opts.scope != nil {
+			state = state.add(faintStyle, "scope: "+strings.Join(u.app.opts.scope, ", ")+"  ")
+		}
+		if u.app.opts.readOnly {
+			state = state.add(alertStyle, "read-only  ")
+		}
+		if len(tabs)+len(state) <= c.width() {
+			break
+		}
 	}
 	c.ends(0, tabs, state[:max(0, len(state)-1)])
 }
 
+// A keyHint is a key and what it does, for the bottom line.
+type keyHint struct{ label, word string }
+
 // drawKeys fills the bottom line with as many of the keys that apply as fit.
 func (u *tui) drawKeys(c canvas) {
-	var left, right glyphs
-	hint := func(to *glyphs, label, word string) {
-		g := accentStyle.bold().of(label).add(plainStyle, " "+word)
-		if len(*to) > 0 {
-			g = append(plainStyle.of("  "), g...)
-		}
-		if len(left)+len(right)+len(g)+min(len(right), 2) <= c.width() {
-			*to = append(*to, g...)
-		}
-	}
+	var hints []keyHint
+	var right glyphs
 	switch {
 	case u.typingInto != "":
-		hint(&left, "ctrl-]", "stop typing")
-		hint(&left, "other keys", "go to the pane")
-	case u.dialog != nil && u.dialog.yesOrNo:
-		hint(&left, "y", "yes")
-		hint(&left, "n", "no")
+		hints = []keyHint{{"ctrl-]", "stop typing"}, {"other keys", "go to the pane"}}
 	case u.dialog != nil:
-		hint(&left, "enter", "ok")
-		hint(&left, "esc", "cancel")
-		hint(&left, "ctrl-u", "clear")
-	case u.helping:
-		hint(&right, "q", "quit")
-		hint(&left, "esc", "back")
-		hint(&left, "j/k", "scroll")
+		hints = u.dialog.hints()
+	case u.overlay != nil:
+		hints = u.overlay.hints(u)
 	default:
-		hint(&right, "?", "help")
-		hint(&right, "q", "quit")
+		right = layOutHints([]keyHint{{"?", "help"}, {"q", "quit"}}, c.width())
 		for _, b := range u.bindings() {
 			if b.word != "" && b.applies && u.withheld(b.tool) == nil {
-				hint(&left, b.label, b.word)
+				hints = append(hints, keyHint{b.label, b.word})
 			}
 		}
 	}
-	c.ends(0, left, right)
+	const gap = 2
+	c.ends(0, layOutHints(hints, c.width()-len(right)-min(len(right), gap)), right)
 }
 
-// drawHelp lists the keys by the group of their tool, in two columns if they fit.
-func (u *tui) drawHelp(c canvas) {
-	section := func(title, group string) (rows []glyphs) {
-		for _, b := range u.bindings() {
-			if t, err := u.app.tool(b.tool); b.about != "" && (t == nil && group == "" || err == nil && t.group == group) {
-				rows = append(rows, accentStyle.bold().of(fmt.Sprintf("%5s  ", b.label)).add(plainStyle, b.about))
-			}
+func layOutHints(hints []keyHint, width int) (line glyphs) {
+	for _, hint := range hints {
+		g := accentStyle.bold().of(hint.label).add(plainStyle, " "+hint.word)
+		if len(line) > 0 {
+			g = append(plainStyle.of("  "), g...)
 		}
-		if rows == nil {
-			return nil
+		if len(line)+len(g) <= width {
+			line = append(line, g...)
 		}
-		return slices.Concat([]glyphs{boldStyle.of(title)}, rows, []glyphs{nil})
 	}
+	return line
+}
+
+// A helpPage lists the keys by the group of their tool, in two columns if they fit.
+type helpPage struct{ scroller }
+
+func (h *helpPage) draw(u *tui, c canvas) *glyph {
 	const columnWidth = 38
 	c = u.panel(c, faintStyle, boldStyle.of("Help"), nil).padded()
-	columns := [][]glyphs{append(section("Getting around", ""), section("Agents", "agents")...), section("Panes", "tmux")}
+	columns := [][]glyphs{
+		append(u.helpSection("Getting around", ""), u.helpSection("Panes", "tmux")...),
+		append(u.helpSection("Agents", "agents"), signLegend()...),
+	}
 	if c.width() < 2*columnWidth {
 		columns = [][]glyphs{slices.Concat(columns...), nil}
 	}
-	height := max(len(columns[0]), len(columns[1])) - 1
-	u.helpTop = clamp(u.helpTop, height-len(c))
+	height := max(len(columns[0]), len(columns[1])) - 1 // the last row is blank
+	h.place(u, c, height)
 	for i, rows := range columns {
-		c.put(max(0, c.width()/2-columnWidth)+i*columnWidth, max(0, len(c)-height)/2, rows[min(u.helpTop, len(rows)):]...)
+		c.put(max(0, c.width()/2-columnWidth)+i*columnWidth, max(0, len(c)-height)/2, rows[min(h.top, len(rows)):]...)
 	}
+	return nil
 }
 
-// A canvas is a rectangle of the screen. Whatever falls outside it is dropped.
-type canvas []glyphs
-
-func newCanvas(width, height int) canvas {
-	c := make(canvas, height)
-	for y := range c {
-		c[y] = make(glyphs, width)
-	}
-	return c
-}
-
-func (c canvas) width() int {
-	if len(c) == 0 {
-		return 0
-	}
-	return len(c[0])
-}
-
-// clamp is n, kept from 0 to most.
-func clamp(n, most int) int { return max(0, min(n, most)) }
-
-// part returns a rectangle within c.
-func (c canvas) part(x, y, width, height int) (part canvas) {
-	x, y = clamp(x, c.width()), clamp(y, len(c))
-	for _, row := range c[y:][:clamp(height, len(c)-y)] {
-		part = append(part, row[x:][:clamp(width, len(row)-x)])
-	}
-	return part
-}
-
-func (c canvas) clear() {
-	for _, row := range c {
-		clear(row)
-	}
-}
-
-// put writes rows from column x of row y down.
-func (c canvas) put(x, y int, rows ...glyphs) {
-	for i, row := range c.part(x, y, c.width(), len(rows)) {
-		copy(row, rows[i].fit(len(row)))
-	}
-}
-
-// ends writes left and right at the ends of row y. right has half of it at most,
-// unless left leaves more.
-func (c canvas) ends(y int, left, right glyphs) {
-	if right = right.fit(max(c.width()/2, c.width()-len(left)-1)); len(right) > 0 {
-		left = left.fit(c.width() - len(right) - 1)
-	}
-	c.put(0, y, left)
-	c.put(c.width()-len(right), y, right)
-}
-
-// centre writes a message in the middle.
-func (c canvas) centre(title, text string) {
-	rows := append(boldStyle.paragraphs(title, c.width()), faintStyle.paragraphs(text, c.width())...)
-	for i, row := range rows {
-		c.put((c.width()-len(row))/2, max(0, len(c)-len(rows))/2+i, row)
-	}
-}
-
-// tail writes the end of rows, or what lies *back rows before it, which it keeps in range.
-func (c canvas) tail(rows []glyphs, back *int) {
-	*back = clamp(*back, len(rows)-len(c))
-	c.put(0, 0, rows[max(0, len(rows)-len(c)-*back):]...)
-}
-
-// box draws a border, and returns what is inside it.
-func (c canvas) box(s style, title, note glyphs) canvas {
-	width, space := c.width(), plainStyle.of(" ")
-	rule := strings.Repeat("─", max(0, width-2))
-	for y := range c {
-		c.put(0, y, s.of("│"))
-		c.put(width-1, y, s.of("│"))
-	}
-	c.put(0, len(c)-1, s.of("╰"+rule+"╯"))
-	c.put(0, 0, s.of("╭"+rule+"╮"))
-	if title = title.fit(width - 6); len(title) > 0 {
-		c.put(2, 0, append(append(space, title...), space...))
-	}
-	if len(note) > 0 && len(title)+len(note)+9 <= width {
-		c.put(width-len(note)-4, 0, append(append(space, note...), space...))
-	}
-	return c.part(1, 1, width-2, len(c)-2)
-}
-
-// padded leaves a column free on each side.
-func (c canvas) padded() canvas { return c.part(1, 0, c.width()-2, len(c)) }
-
-// A style is how text looks. Colours are SGR parameters, and bit n of attrs is SGR n.
-type style struct {
-	fg, bg string
-	attrs  uint16
-}
-
-// The TUI's own styles keep to the 16 colours of the person's theme.
-var (
-	plainStyle  = style{}
-	boldStyle   = style{attrs: 1 << 1}
-	faintStyle  = style{attrs: 1 << 2}
-	accentStyle = style{fg: "36"}
-	goodStyle   = style{fg: "32"}
-	alertStyle  = style{fg: "33"}
-	badStyle    = style{fg: "31"}
-)
-
-func (s style) bold() style { return style{s.fg, s.bg, s.attrs | 1<<1} }
-
-// inverse is black on the colour of s, which reads on a light screen too.
-func (s style) inverse() style { return style{s.fg, "40", s.attrs | 1<<7} }
-
-// apply changes s as the parameters of an SGR sequence say.
-func (s *style) apply(params string) {
-	if strings.Trim(params, "0123456789;:") != "" {
-		return
-	}
-	for p := strings.Split(params, ";"); len(p) > 0; {
-		first, variant, _ := strings.Cut(p[0], ":")
-		n, _ := strconv.Atoi(first)
-		used := 1
-		if (n == 38 || n == 48 || n == 58) && variant == "" && len(p) > 1 {
-			if used = 3; p[1] == "2" {
-				used = 5
-			}
+// helpSection lists the keys whose tool is of a group. Those with no tool have no group.
+func (u *tui) helpSection(title, group string) (rows []glyphs) {
+	for _, b := range u.bindings() {
+		var its string
+		if t, _ := u.app.tool(b.tool); t != nil {
+			its = t.group
 		}
-		used = min(used, len(p))
-		switch color := strings.Join(p[:used], ";"); {
-		case n == 0:
-			*s = style{}
-		case n == 39:
-			s.fg = ""
-		case n == 49:
-			s.bg = ""
-		case n/10 == 3 || n/10 == 9:
-			s.fg = color
-		case n/10 == 4 || n/10 == 10:
-			s.bg = color
-		case n < 10 && variant == "":
-			s.attrs |= 1 << n
-		case n == 4: // curly, dotted and the like
-			s.attrs |= 1 << 4
-		case n == 22:
-			s.attrs &^= 1<<1 | 1<<2
-		case 22 < n && n < 30:
-			s.attrs &^= 1 << (n - 20)
-		}
-		p = p[used:]
-	}
-}
-
-func (s style) sequence() string {
-	params := "0"
-	for n := range 10 {
-		if s.attrs&(1<<n) != 0 {
-			params += ";" + strconv.Itoa(n)
+		if b.about != "" && its == group && u.withheld(b.tool) == nil {
+			rows = append(rows, accentStyle.bold().of(fmt.Sprintf("%5s  ", b.label)).add(plainStyle, b.about))
 		}
 	}
-	for _, color := range []string{s.fg, s.bg} {
-		if color != "" {
-			params += ";" + color
-		}
+	if rows == nil {
+		return nil
 	}
-	return "\x1b[" + params + "m"
+	return slices.Concat([]glyphs{boldStyle.of(title)}, rows, []glyphs{nil})
 }
 
-// A glyph is one column: a character with its marks. The second column of a wide
-// one has no text, like a blank.
-type glyph struct {
-	text string
-	wide bool
-	style
+func signLegend() (rows []glyphs) {
+	for three := range slices.Chunk([]agentState{stateBlocked, stateBusy, stateStarting, stateDone, stateFailed, stateIdle, stateDead, stateKilled, stateUnknown}, 3) {
+		row := plainStyle.of("  ")
+		for _, s := range three {
+			row = append(row, s.style.of(s.sign+" ").add(plainStyle, s.word).pad(12)...)
+		}
+		rows = append(rows, row)
+	}
+	return append(rows, nil)
 }
 
-// glyphs are a line of text, as long as it is wide. Only they reach the terminal,
-// and they hold no control characters, whatever they were made from.
-type glyphs []glyph
-
-// of makes one line of any text.
-func (s style) of(text string) glyphs { return glyphs(nil).add(s, text) }
-
-func (g glyphs) add(s style, text string) glyphs {
-	for _, r := range text {
-		if r == '\n' {
-			r = '↵'
-		} else if r != '\t' && (unicode.IsControl(r) || unicode.In(r, unicode.Zl, unicode.Zp)) {
-			r = unicode.ReplacementChar
-		}
-		switch width := runeWidth(r); {
-		case r == '\t':
-			g = append(g, slices.Repeat(glyphs{{" ", false, s}}, 8-len(g)%8)...)
-		case width == 0 && unicode.In(r, unicode.Bidi_Control, unicode.Join_Control):
-			// These reorder a row, or join emoji to a width that no two terminals agree on.
-		case width == 0:
-			last := len(g) - 1
-			if last > 0 && g[last-1].wide {
-				last--
-			}
-			if last >= 0 && len(g[last].text) < 32 {
-				g[last].text += string(r)
-			}
-		case width == 2:
-			g = append(g, glyph{string(r), true, s}, glyph{style: s})
-		default:
-			g = append(g, glyph{string(r), false, s})
-		}
+func (h *helpPage) press(u *tui, k keypress) {
+	if k.name == "q" {
+		u.quit()
+	} else if !h.scroller.press(k) {
+		u.overlay = nil
 	}
-	return g
 }
 
-// parseCapture reads a pane's text, keeping its colours and no other sequence.
-func parseCapture(text string) (lines []glyphs) {
-	var s style // it carries over from line to line, as this does
-	var drawing bool
-	for text := range strings.Lines(text) {
-		var g glyphs
-		for text = strings.TrimSuffix(text, "\n"); text != ""; {
-			n := 1
-			switch {
-			case strings.HasPrefix(text, "\x1b["):
-				if n, _ = sequenceLength(text); text[n-1] == 'm' {
-					s.apply(text[2 : n-1])
-				}
-			case strings.HasPrefix(text, "\x1b]"): // a hyperlink
-				_, rest, _ := strings.Cut(text, "\x1b\\")
-				n = len(text) - len(rest)
-			case text[0] == '\x0e' || text[0] == '\x0f':
-				drawing = text[0] == '\x0e'
-			default:
-				n += strings.IndexAny(text[1:]+"\x1b", "\x1b\x0e\x0f")
-				if drawing {
-					g = g.add(s, strings.Map(lineDrawing, text[:n]))
-				} else {
-					g = g.add(s, text[:n])
-				}
-			}
-			text = text[n:]
-		}
-		lines = append(lines, g)
-	}
-	for len(lines) > 0 && lines[len(lines)-1].blank() { // painted, but they would push the text out of sight
-		lines = lines[:len(lines)-1]
-	}
-	return lines
-}
-
-// lineDrawing translates the character set in which curses programs draw boxes.
-func lineDrawing(r rune) rune {
-	if r < '`' || r > '~' {
-		return r
-	}
-	return []rune("◆▒␉␌␍␊°±␤␋┘┐┌└┼⎺⎻─⎼⎽├┤┴┬│≤≥π≠£·")[r-'`']
-}
-
-func (g glyphs) blank() bool {
-	return !slices.ContainsFunc(g, func(c glyph) bool { return c.text != " " })
-}
-
-// fit cuts g to width, and shows that it has.
-func (g glyphs) fit(width int) glyphs {
-	if len(g) <= width {
-		return g
-	}
-	if width < 1 || g[width:].blank() {
-		return g[:max(width, 0)]
-	}
-	return g[:width-1:width-1].add(faintStyle, "…")
-}
-
-// wrap breaks g into rows, at a space if one is near.
-func (g glyphs) wrap(width int) (rows []glyphs) {
-	for width = max(width, 2); len(g) > width; {
-		end := width
-		for end > width/2 && g[end].text != " " {
-			end--
-		}
-		next := end + 1
-		if g[end].text != " " {
-			if end = width; g[end-1].wide {
-				end--
-			}
-			next = end
-		}
-		rows, g = append(rows, g[:end:end]), g[next:]
-	}
-	return append(rows, g)
-}
-
-// paragraphs lays out text of any number of lines.
-func (s style) paragraphs(text string, width int) (rows []glyphs) {
-	for l := range strings.Lines(text) {
-		rows = append(rows, s.of(strings.TrimRight(l, "\r\n")).wrap(width)...)
-	}
-	return rows
-}
-
-// firstRows cuts rows of a width to n, and shows that it has.
-func firstRows(rows []glyphs, n, width int) []glyphs {
-	if len(rows) <= n {
-		return rows
-	}
-	return append(rows[:n-1], slices.Concat(rows[n-1], rows[n]).add(faintStyle, "…").fit(width))
-}
-
-// encode returns the bytes that replace a whole row of the terminal with g.
-func (g glyphs) encode(colors bool) string {
-	var b strings.Builder
-	var pen style
-	use := func(s style) {
-		if !colors {
-			s.fg, s.bg = "", ""
-		}
-		if s != pen {
-			pen = s
-			b.WriteString(s.sequence())
-		}
-	}
-	end, unsure := len(g), false
-	for end > 0 && g[end-1] == (glyph{}) {
-		end--
-	}
-	for x := 0; x < end; x++ {
-		c := g[x]
-		if unsure && (c.text == "│" || c.text == "╮") {
-			// Terminals disagree about the width of emoji, which must not bend a border.
-			use(plainStyle)
-			fmt.Fprintf(&b, "\x1b[%dG\x1b[K", x+1)
-		}
-		if c.text == "" || c.wide && (x+1 == len(g) || g[x+1].text != "") { // or half of it is covered
-			c.text, c.wide = " ", false
-		}
-		use(c.style)
-		b.WriteString(c.text)
-		if c.wide {
-			x++
-		}
-		if !unsure && (c.wide || len(c.text) > 3) {
-			unsure = true
-			use(plainStyle)
-			b.WriteString("\x1b[K") // it may leave the row short
-		}
-	}
-	if use(plainStyle); end < len(g) {
-		b.WriteString("\x1b[K")
-	}
-	return b.String()
+func (h *helpPage) hints(*tui) []keyHint {
+	return []keyHint{{"esc", "back"}, {"j/k", "scroll"}, {"q", "quit"}}
 }
