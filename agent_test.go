@@ -516,7 +516,7 @@ func TestAgentTeamsAndGuards(t *testing.T) {
 		offered = append(offered, tool.Name)
 	}
 	equal(t, "read-only", offered, []string{"list-agents", "diff-agent", "wait-for-tasks", "list-tasks"})
-	if size := len(r.serve("--tools", "agents").request("tools/list", nil).Result); size > 9000 {
+	if size := len(r.serve("--tools", "agents").request("tools/list", nil).Result); size > 10_000 {
 		t.Errorf("the agent tools take %d bytes", size)
 	}
 	k := r.task("send-prompt", obj{"team": "inside", "agent": "in", "prompt": "env -u " + agentEnv + " " + product + " kill-agent in --team inside"})
@@ -619,5 +619,119 @@ func TestAgentsSurviveSIGKILL(t *testing.T) {
 		if k := r.get(id); k.Status != taskFailed && !slices.Contains(ran, strings.Fields(k.Prompt)[1]) {
 			t.Errorf("lost: %+v", k)
 		}
+	}
+}
+
+func TestWaitReturnsWhatNoWaitHas(t *testing.T) {
+	r := newAgentRig(t)
+	a := r.as(r.bash("a", obj{"role": "coder"}))
+	r.bash("doomed")
+	r.reaches(r.add("exit 1", obj{"agent": "doomed"}), taskFailed)
+	equal(t, "an agent's wait", a.call("wait-for-tasks", nil).text, "[]")
+	r.add("sleep 0.1", obj{"agent": "a"})
+	out := r.cli("wait-for-tasks")
+	matches(t, fmt.Sprint(out.Status, " ", out.Stdout), `^1 == \w+ doomed: failed ==\n== \w+ a: completed ==\n$`)
+	equal(t, "the next wait", r.cli("wait-for-tasks"), outcome{})
+
+	r.add("true", obj{"skill": "cod"})
+	out = r.cli("wait-for-tasks")
+	matches(t, fmt.Sprint(out.Status, " ", out.Stderr), `^1 .*none has the skill "cod" \(the team has coder\)`)
+	path := filepath.Join(r.teamDir(r.becomes("a", agentIdle).Team), "pending", r.history("--last", "1")[0].ID+".json")
+	r.answers("a", "true", "") // so that its runner has read the queue
+	data, _ := os.ReadFile(path)
+	os.WriteFile(path, bytes.Replace(data, []byte(`"cod"`), []byte(`"coder"`), 1), 0o600)
+	eventually(t, "the edited task to run", func() bool { return len(r.history("--status", "pending")) == 0 })
+}
+
+func TestRestartAndRetry(t *testing.T) {
+	r := newAgentRig(t)
+	r.bash("a")
+	r.bash("killed")
+	r.bash("boss", obj{"supervisor": true, "command": plainBash + " -i"})
+	r.call("kill-agent", obj{"agent": "killed"})
+	after := func(text string, ids ...string) string {
+		return r.add("echo "+text+" >>ran", obj{"agent": "a", "after": append([]string{}, ids...)})
+	}
+	first, release := r.occupy("a")
+	other := after("other")
+	second := after("second", first)
+	third := after("third", second)
+	both := after("both", third, other)
+	r.call("cancel-task", obj{"id": other})
+	r.restart()
+	r.becomes("a", agentDead)
+	r.becomes("boss", agentDead)
+	back := decode[[]agent](t, r.call("restart-agent", nil).text)
+	equal(t, "restarted", []string{back[0].Name, back[1].Name, back[1].Status}, []string{"a", "boss", agentIdle})
+	r.call("load-state", nil)
+	r.becomes("killed", agentDead)
+
+	release()
+	r.refuses("add-task", obj{"retry": third}, "comes after the task "+second+".*retry that one first")
+	r.refuses("add-task", obj{"retry": first, "prompt": "x"}, "not both")
+	again := r.task("add-task", obj{"retry": first})
+	matches(t, again.Note, `queued again as \w+, \w+$`)
+	r.refuses("add-task", obj{"retry": first}, "already been retried, as "+again.ID)
+	r.refuses("add-task", obj{"retry": again.ID}, "only a failed or cancelled one")
+	r.add("", obj{"retry": other, "priority": -1})
+	equal(t, "exit status", r.cli("wait-for-tasks").Status, 0)
+	equal(t, "order", r.read("ran"), "second\nthird\nother\nboth\n")
+	equal(t, "the old ones", []string{r.get(first).Status, r.get(both).Status}, []string{taskFailed, taskFailed})
+
+	os.Remove(r.home + "/ran")
+	running, _ := r.occupy("a")
+	waiting := after("waited")
+	old := r.runnerOf(r.becomes("a", agentBusy))
+	r.call("restart-agent", obj{"agent": "a"})
+	equal(t, "the old runner", processArgs(old), nil)
+	r.reaches(waiting, taskCompleted)
+	matches(t, r.get(running).Error, "restarted")
+	equal(t, "notices of what the person did", r.history("--agent", "boss"), []task{})
+}
+
+func TestProgressSaysWhatATaskIsDoing(t *testing.T) {
+	r := newAgentRig(t)
+	r.bash("a")
+	wait := r.begin("tools/call", obj{"name": "send-prompt", "arguments": obj{"agent": "a", "prompt": "sleep 1000"}, "_meta": obj{"progressToken": 1}})
+	eventually(t, "a message", func() bool { return strings.Contains(r.notified("notifications/progress"), "a is working on: sleep 1000") })
+	wait.cancel()
+}
+
+func TestWhoMayTaskWhom(t *testing.T) {
+	sender := &agentRecord{agentSpec: agentSpec{Name: "sender", Kind: kindClaude, Command: "claude --model opus -w one"}}
+	team := (&store{self: "sender"}).blank()
+	team.agents = []*agentRecord{sender}
+	for spec, want := range map[[2]string]bool{
+		{kindClaude, "claude"}:                                true,
+		{kindClaude, "claude --model=haiku --worktree two"}:   true,
+		{kindClaude, "claude --dangerously-skip-permissions"}: false,
+		{kindOther, sender.Command}:                           false,
+	} {
+		equal(t, spec[1], team.canTask(&agentRecord{agentSpec: agentSpec{Kind: spec[0], Command: spec[1]}}), want)
+	}
+}
+
+func TestTeamsThatDifferOnlyInCase(t *testing.T) {
+	r := newAgentRig(t)
+	r.add("true", obj{"team": "Shop"})
+	if macLimits {
+		r.refuses("list-tasks", obj{"team": "shop"}, "differs only in case from the team Shop")
+	} else {
+		equal(t, "the other team's tasks", r.tasks("list-tasks", obj{"team": "shop"}), []task{})
+	}
+}
+
+func TestStoppedTmuxDoesNotHoldUpTheQueue(t *testing.T) {
+	r := newAgentRig(t)
+	g := r.bash("a")
+	server, _ := strconv.Atoi(r.show(g.PaneID, "#{pid}"))
+	syscall.Kill(server, syscall.SIGSTOP)
+	defer syscall.Kill(server, syscall.SIGCONT)
+	began := time.Now()
+	for range 20 { // the first sets the runner asking tmux
+		r.add("true", obj{"agent": "a"})
+	}
+	if waited := time.Since(began); waited > tmuxTimeout/2 {
+		t.Errorf("add-task waited %v for tmux", waited)
 	}
 }

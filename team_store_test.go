@@ -26,7 +26,7 @@ func TestAgentsComeBack(t *testing.T) {
 	})
 	equal(t, "a reused pane ID", stranger, old.PaneID)
 	equal(t, "its pane", r.becomes("a", agentDead).PaneID, "")
-	matches(t, r.tasks("wait-for-tasks", nil)[0].Note, "dead until load-state")
+	matches(t, r.tasks("wait-for-tasks", nil)[1].Note, "dead until load-state")
 
 	g = decode[[]agent](t, r.call("load-state", nil).text)[0]
 	equal(t, "restored", []string{g.Role, g.Topics[0]}, []string{"coder", "news"})
