@@ -1,5 +1,12 @@
 package main
 
+import (
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+)
+
 // A noticeRig has a person at a pane of their own, and a notify command that logs what it is given.
 type noticeRig struct {
 	*agentRig
@@ -28,11 +35,10 @@ func (r *noticeRig) told(n int, pattern string) {
 func (r *noticeRig) bells() int { return strings.Count(r.read("terminal"), "\a") }
 
 // finishes runs a task for which no call waits.
-func (r *noticeRig) finishes(name, prompt string) string {
+func (r *noticeRig) finishes(name, prompt string) {
 	r.t.Helper()
-	id := r.add(prompt, obj{"agent": name})
+	r.add(prompt, obj{"agent": name})
 	eventually(r.t, "the task to finish", func() bool { return r.history("--agent", name, "--last", "1")[0].finished() })
-	return id
 }
 
 func (r *noticeRig) goesTo(paneID string) {
@@ -57,13 +63,13 @@ func TestPersonIsTold(t *testing.T) {
 	equal(t, "results that no wait had returned", len(r.tasks("wait-for-tasks", nil)), 2)
 	equal(t, "unread once given", r.becomes("a", agentIdle).Unread, false)
 
-	asking := r.add("read -p 'Name: ' x", obj{"agent": "a"})
+	r.add("read -p 'Name: ' x", obj{"agent": "a"})
 	r.told(2, `^a\|blocked\|`)
 	r.goesTo(g.PaneID)
 	r.person.presses("Ann\r")
 	eventually(t, "the task to finish", func() bool { return r.history("--last", "1")[0].finished() })
 	equal(t, "unread under the person's eyes", r.becomes("a", agentIdle).Unread, false)
-	r.answers("a", "echo "+asking, asking) // by now the runner has decided not to tell
+	r.answers("a", "true", "") // by now the runner has decided not to tell
 	r.goesTo(r.own)
 
 	r.tmux("set-option", "-p", "-t", g.PaneID, notifyOption, "off")
@@ -72,7 +78,6 @@ func TestPersonIsTold(t *testing.T) {
 	r.call("kill-agent", obj{"agent": "a"})
 	r.call("restart-agent", obj{"agent": "a"})
 	r.call("restart-agent", obj{"agent": "a"})
-	os.WriteFile(r.home+"/told", []byte(strings.Repeat("earlier\n", strings.Count(r.read("told"), "|blocked|")+1)), 0o600)
 	syscall.Kill(r.runnerOf(r.becomes("a", agentIdle)), syscall.SIGKILL)
 	r.becomes("a", agentDead)
 	r.told(3, `^a\|dead\|its runner is gone`)

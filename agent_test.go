@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"io/fs"
 	"os"
@@ -683,7 +684,7 @@ func TestRestartAndRetry(t *testing.T) {
 	waiting := after("waited")
 	old := r.runnerOf(r.becomes("a", agentBusy))
 	r.call("restart-agent", obj{"agent": "a"})
-	equal(t, "the old runner", processArgs(old), nil)
+	equal(t, "the old runner is there", len(processArgs(old)) > 0, false)
 	r.reaches(waiting, taskCompleted)
 	matches(t, r.get(running).Error, "restarted")
 	equal(t, "notices of what the person did", r.history("--agent", "boss"), []task{})
@@ -693,7 +694,9 @@ func TestProgressSaysWhatATaskIsDoing(t *testing.T) {
 	r := newAgentRig(t)
 	r.bash("a")
 	wait := r.begin("tools/call", obj{"name": "send-prompt", "arguments": obj{"agent": "a", "prompt": "sleep 1000"}, "_meta": obj{"progressToken": 1}})
-	eventually(t, "a message", func() bool { return strings.Contains(r.notified("notifications/progress"), "a is working on: sleep 1000") })
+	eventually(t, "a message", func() bool {
+		return strings.Contains(r.notified("notifications/progress"), "a is working on: sleep 1000")
+	})
 	wait.cancel()
 }
 

@@ -1,5 +1,16 @@
 package main
 
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
 func TestTeamFileThatAPersonWrites(t *testing.T) {
 	r := newShopRig(t)
 	shell := `"command": "` + plainBash + `", "ready": "^ready> $"`
@@ -17,14 +28,14 @@ func TestTeamFileThatAPersonWrites(t *testing.T) {
 	r.refuses("save-state", obj{"path": path}, "left alone")
 
 	for content, want := range map[string]string{
-		`{"agents": []}`:                                                     `no "agents"`,
-		`{"agents": [{"role": "x"}]}`:                                        `number 1 has no "name"`,
-		`{"agents": [{"name": "x", "promt": "x"}]}`:                          `unknown field "promt"`,
-		`{"agents": [{"name": "x"}, {"name": "x"}]}`:                         "x comes twice",
-		`{"agents": [{"name": "x", "kind": "clod"}]}`:                        `"clod" is unknown`,
-		"{\"agents\": [{\"name\": \"x\"}],\n\"Agents\": []}":                 `"Agents" comes twice in one object, at line 2`,
-		`{"agents": [{"name": "x", "worktree": "yes"}]}`:                     "worktree cannot be a JSON string",
-		`{"agents": [{"name": "x", "team": "a"}, {"name": "y", "team": "b"}]}`: "a file is for one",
+		`{"agents": []}`:                                                                    `no "agents"`,
+		`{"agents": [{"role": "x"}]}`:                                                       `number 1 has no "name"`,
+		`{"agents": [{"name": "x", "promt": "x"}]}`:                                         `unknown field "promt"`,
+		`{"agents": [{"name": "x"}, {"name": "x"}]}`:                                        "x comes twice",
+		`{"agents": [{"name": "x", "kind": "clod"}]}`:                                       `"clod" is unknown`,
+		"{\"agents\": [{\"name\": \"x\"}],\n\"Agents\": []}":                                `"Agents" comes twice in one object, at line 2`,
+		`{"agents": [{"name": "x", "worktree": "yes"}]}`:                                    "worktree cannot be a JSON string",
+		`{"agents": [{"name": "x", "team": "a"}, {"name": "y", "team": "b"}]}`:              "a file is for one",
 		`{"agents": [{"name": "x", "worktree": true}, {"name": "main", "worktree": true}]}`: "branch main already exists",
 	} {
 		r.changesNothing("load-state", obj{"path": r.rig.write("bad.json", content)}, want)

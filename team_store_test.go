@@ -8,7 +8,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 )
 
 func TestAgentsComeBack(t *testing.T) {
@@ -199,73 +198,4 @@ func FuzzParseState(f *testing.F) {
 			}
 		}
 	})
-}
-
-// withHistory gives a rig an agent, a, that has finished n tasks.
-func withHistory(b *testing.B, n int) *agentRig {
-	r := newAgentRig(b)
-	file := savedTeam{Format: savedFormat, Version: stateVersion, Agents: []newAgent{{agentSpec: agentSpec{Name: "a", Directory: r.home, Command: plainBash, Ready: "ready> $"}}}}
-	for i := range n {
-		file.Tasks = append(file.Tasks, &taskRecord{task: task{ID: fmt.Sprint("t", i), Agent: "a", Prompt: "echo hello", Response: "hello", Status: taskCompleted}})
-	}
-	r.call("load-state", obj{"path": r.rig.write("team.json", string(compactJSON(file)))})
-	return r
-}
-
-func BenchmarkAgentTools(b *testing.B) {
-	for _, n := range []int{1000, 10000} {
-		r := withHistory(b, n)
-		timed := func(name, tool string, args func() obj) {
-			b.Run(fmt.Sprintf("%s/%d", name, n), func(b *testing.B) {
-				for b.Loop() {
-					b.StopTimer()
-					given := args()
-					b.StartTimer()
-					r.call(tool, given)
-				}
-			})
-			for _, k := range r.history("--status", "pending") {
-				r.call("cancel-task", obj{"id": k.ID})
-			}
-		}
-		plain := func(tool string, args obj) { timed(tool, tool, func() obj { return args }) }
-		plain("list-agents", nil)
-		plain("list-tasks", nil)
-		timed("list-tasks-whole-scan", "list-tasks", func() obj { return obj{"status": "failed"} })
-		plain("wait-for-tasks", obj{"ids": []string{"t1"}})
-		plain("save-state", obj{"path": "saved.json"})
-		plain("load-state", obj{"path": "saved.json"})
-		plain("subscribe", obj{"agent": "a", "topic": "t"})
-		plain("send-prompt", obj{"agent": "a", "prompt": "echo hello"})
-		plain("broadcast", obj{"prompt": "echo hello"})
-		plain("add-task", obj{"prompt": "x", "skill": "none"})
-		timed("cancel-task", "cancel-task", func() obj { return obj{"id": r.add("x", obj{"skill": "none"})} })
-		plain("publish", obj{"topic": "t", "message": "true"})
-		timed("kill-agent", "kill-agent", func() obj { return obj{"agent": r.bash("b").Name} })
-		timed("create-agent", "create-agent", func() obj {
-			r.call("kill-agent", obj{"agent": "a"})
-			return obj{"name": "a", "command": plainBash, "ready": "ready> $"}
-		})
-	}
-}
-
-// BenchmarkIdleRunner reports the share of a core that an idle agent's runner takes.
-func BenchmarkIdleRunner(b *testing.B) {
-	r := newAgentRig(b)
-	pid := r.runnerOf(r.bash("a"))
-	used := func() (total time.Duration) {
-		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
-		for _, path := range threads {
-			var ns time.Duration
-			stat, _ := os.ReadFile(path)
-			fmt.Sscan(string(stat), &ns)
-			total += ns
-		}
-		return total
-	}
-	before := used()
-	for b.Loop() {
-		time.Sleep(10 * time.Second)
-	}
-	b.ReportMetric(100*float64(used()-before)/float64(b.Elapsed()), "%cpu")
 }

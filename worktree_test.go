@@ -1,5 +1,12 @@
 package main
 
+import (
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+)
+
 // A shopRig is an agentRig whose server runs in ~/shop, a git repository on the branch main.
 type shopRig struct {
 	*agentRig
