@@ -8,6 +8,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 )
 
 // A viewer is a tmux client that a person has attached.
@@ -65,7 +67,9 @@ func (t *tmux) personAmong(all []viewer) viewer {
 		return latest[0]
 	}
 	// tmux prints times in seconds, but picks its own default client by the microsecond.
-	picked, err := t.expand("", "#{client_name}")
+	// It does that when a script's client starts to wait, so this needs a new client.
+	out, err := t.runAlone([]cmd{{"display-message", "-p", "#{client_name}"}}, time.Now().Add(tmuxTimeout), false)
+	picked := strings.TrimSpace(strings.Join(out, ""))
 	at := slices.IndexFunc(latest, func(v viewer) bool { return v.name == picked })
 	if err != nil || at < 0 {
 		return latest[len(latest)-1] // the one that attached last

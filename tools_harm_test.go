@@ -57,6 +57,11 @@ func TestLayoutsWithFloatingPanes(t *testing.T) {
 			s = step{"kill-pane", obj{"paneId": one}}
 		case random.IntN(12) == 0 && r.show(one, "#{window_zoomed_flag}") == "0":
 			r.tryTmux("new-pane", "-d", "-t", one, "cat")
+		case random.IntN(12) == 0: // this leaves a floating pane with no place in the layout
+			r.tryTmux("select-layout", "-t", one, "tiled")
+		}
+		if r.tryTmux("display-message", "-p", "#{pid}") != server {
+			t.Fatal("tmux died of the person's own command")
 		}
 		got := h.beginCall(s.tool, s.args).wait()
 		if r.tryTmux("display-message", "-p", "#{pid}") != server {
