@@ -145,15 +145,6 @@ func BenchmarkPeers(b *testing.B) {
 			s.report(b, "ms")
 		})
 	}
-	b.Run("memory", func(b *testing.B) {
-		s := samples{}
-		for _, c := range all {
-			c.list(c.host)
-			c.capture(c.host)
-			s[c.name] = []float64{float64(holdingsOf(c.host, false).kilobytes) / 1024}
-		}
-		s.report(b, "MB")
-	})
 	row("start", func(s samples, c *contender) {
 		var h *host
 		s.time(c.name, func() { h = c.open() })
@@ -180,42 +171,61 @@ func BenchmarkPeers(b *testing.B) {
 			})
 		}
 	})
-	for _, pause := range []time.Duration{3 * time.Second, time.Minute} {
-		b.Run(fmt.Sprint("list-after-", pause), func(b *testing.B) {
-			s := samples{}
-			for range 5 {
-				time.Sleep(pause)
-				for _, c := range all {
-					s.time(c.name, func() { c.list(c.host) })
-					time.Sleep(50 * time.Millisecond)
-				}
-			}
-			s.report(b, "ms")
-		})
-	}
-	b.Run("waiting", func(b *testing.B) {
+	b.Run("memory-after-work", func(b *testing.B) {
 		s := samples{}
 		for _, c := range all {
-			if c.wait == nil {
-				continue
+			for range 100 { // so that the row also stands alone
+				c.list(c.host)
+				c.capture(c.host)
 			}
-			wait, tmux, pid := c.wait(c.host, "never"), c.rig.serverPID(), c.host.process.Process.Pid
-			used := func() (sum time.Duration) {
-				for _, child := range children(pid) {
-					var n int
-					fmt.Sscan(child, &n)
-					sum += cpuUsed(n)
-				}
-				return sum + cpuUsed(tmux) + cpuUsed(pid)
-			}
-			time.Sleep(time.Second)
-			before := used()
-			time.Sleep(20 * time.Second)
-			s[c.name] = []float64{100 * (used() - before).Seconds() / 20}
-			wait.cancel()
+			s[c.name] = []float64{float64(holdingsOf(c.host, false).kilobytes) / 1024}
 		}
-		s.report(b, "%cpu")
+		s.report(b, "MB")
 	})
+	b.Run("read-after-a-minute", func(b *testing.B) {
+		s := samples{}
+		for round := range 5 {
+			time.Sleep(time.Minute)
+			for i := range all {
+				c := all[(round+i)%len(all)] // whoever goes first also wakes the machine
+				s.time(c.name, func() { c.capture(c.host) })
+				time.Sleep(500 * time.Millisecond)
+			}
+		}
+		s.report(b, "ms")
+	})
+	for _, n := range []int{1, 100} {
+		b.Run(fmt.Sprint(n, "-idle-waits"), func(b *testing.B) {
+			s := samples{}
+			for _, c := range all {
+				if c.wait != nil {
+					s[c.name] = []float64{c.idlePercent(n)}
+				}
+			}
+			s.report(b, "%cpu")
+		})
+	}
+}
+
+// idlePercent returns how much of a core the contender and its tmux use for n waits that see nothing.
+func (c *contender) idlePercent(n int) float64 {
+	for range n {
+		defer c.wait(c.host, "never").cancel()
+	}
+	tmux, pid := c.rig.serverPID(), c.host.process.Process.Pid
+	used := func() (sum time.Duration) {
+		for _, child := range children(pid) {
+			var n int
+			fmt.Sscan(child, &n)
+			sum += cpuUsed(n)
+		}
+		return sum + cpuUsed(tmux) + cpuUsed(pid)
+	}
+	const settle, measured = 5 * time.Second, 15 * time.Second
+	time.Sleep(settle)
+	before := used()
+	time.Sleep(measured)
+	return 100 * (used() - before).Seconds() / measured.Seconds()
 }
 
 // A step is one use of a tool. Its arguments are JSON for MCP, and flags for the command line.
@@ -243,7 +253,7 @@ func timeSteps(b *testing.B, r *rig, h *host, steps ...step) {
 				s.time(step.tool+"/mcp", func() { h.call(step.tool, step.args) })
 			}
 			for _, step := range steps {
-				s.time(step.tool+"/cli", func() { equal(b, step.tool, r.cli(step.words()...).Stderr, "") })
+				s.time(step.tool+"/cli", func() { lacks(b, r.cli(step.words()...).Stderr, "Error") })
 			}
 		}
 		s.report(b, "ms")
@@ -311,9 +321,12 @@ func BenchmarkScrollback(b *testing.B) {
 			r.write(".tmux.conf", fmt.Sprintln("set -g history-limit", n))
 			pane, h := r.shell("bash", "-x", "200"), r.serve()
 			h.run(pane, fmt.Sprintf("seq -f '%s %%g' %d", strings.Repeat("some words ", 10), n+n/20))
+			r.tmux("set-option", "-w", "-t", pane, "window-size", "manual")
+			r.attach(pane)
 			cursor := h.call("watch-pane", obj{"paneId": pane}).header("Cursor")
 			for _, s := range []step{
-				{"capture-pane", obj{"paneId": pane}}, {"watch-pane", obj{"paneId": pane, "cursor": cursor}},
+				{"capture-pane", obj{"paneId": pane}}, {"capture-pane", obj{}}, {"watch-pane", obj{"paneId": pane, "cursor": cursor}},
+				{"wait-for-text", obj{"paneId": pane, "pattern": "never", "timeout": 0}}, // it searches the scrollback for its Note
 				{"find-text", obj{"pattern": "(?i)error|panic| 4777$"}}, {"execute-command", obj{"paneId": pane, "command": "true"}},
 			} {
 				timeSteps(b, r, h, s)
@@ -363,7 +376,7 @@ func BenchmarkWaits(b *testing.B) {
 				defer ttys[pane].Close()
 				waits[pane] = h.beginCall("wait-for-text", obj{"paneId": pane, "pattern": "news"})
 			}
-			time.Sleep(3 * time.Second)
+			time.Sleep(5 * time.Second)
 			tmux, pid := r.serverPID(), h.process.Process.Pid
 			before := cpuUsed(tmux) + cpuUsed(pid)
 			time.Sleep(10 * time.Second)

@@ -187,7 +187,8 @@ func (w *wait) isWorking() bool {
 		return false
 	}
 	if mode, _ := terminal.mode(); mode.relayed { // the screen is all that tells
-		return strings.ContainsAny(w.keys, "\r\n") && !endsInPrompt(left)
+		entered, prompted := strings.ContainsAny(w.keys, "\r\n"), strings.HasSuffix(left, " ")
+		return entered && !prompted
 	}
 	return true
 }

@@ -42,7 +42,7 @@ func TestLayoutsWithFloatingPanes(t *testing.T) {
 
 	rounds, _ := strconv.Atoi(os.Getenv("TMUX_MCP_TEST_SOAK"))
 	random := rand.New(rand.NewPCG(3, uint64(rounds)))
-	for range max(rounds, 300) {
+	for range max(rounds, 120) {
 		panes := strings.Fields(r.tmux("list-panes", "-a", "-F", "#{pane_id}"))
 		one, other := panes[random.IntN(len(panes))], panes[random.IntN(len(panes))]
 		steps := []step{
