@@ -224,6 +224,8 @@ func (r *runner) judge() verdict {
 	switch {
 	case v.Status != agentBlocked && r.obstacle != "":
 		return blockedBy(holdScreen, r.obstacle)
+	case v.hold == holdLogin:
+		v.Detail += ". The oldest version known to work is " + programOf(r.spec.Kind).oldest
 	case v.Status == agentIdle:
 		v.Detail = r.notice
 	}

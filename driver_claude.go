@@ -48,7 +48,7 @@ func claudeProgram() program {
 			"DISABLE_ERROR_REPORTING", "DISABLE_PROMPT_CACHING*"},
 		secrets: []string{"ANTHROPIC_*KEY", "ANTHROPIC_*TOKEN", "ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_OAUTH_*", "AWS_BEARER_TOKEN_BEDROCK"},
 		flags: flagSyntax{
-			switches: strings.Fields(`--allow-account-switch --allow-dangerously-skip-permissions --brief --chrome --no-chrome -c --continue
+			switches: strings.Fields(`--allow-account-switch --allow-dangerously-skip-permissions --ax-screen-reader --brief --chrome --no-chrome -c --continue
 				--dangerously-skip-permissions --disable-slash-commands --exclude-dynamic-system-prompt-sections --fork-session --ide
 				--restricted --strict-mcp-config --verbose`),
 			lists: strings.Fields(`--add-dir --allowedTools --allowed-tools --betas --disallowedTools --disallowed-tools --file --mcp-config --tools`),
@@ -56,8 +56,7 @@ func claudeProgram() program {
 				"-p": interactive, "--print": interactive, "--bare": interactive, "--safe-mode": interactive,
 				"--bg": interactive, "--background": interactive, "--cloud": interactive, "--desktop": interactive,
 				"--append-system-prompt": instructions, "--append-system-prompt-file": instructions,
-				"--tmux":             "it already has a pane; leave that out",
-				"--ax-screen-reader": "its input box cannot be read in that mode, so your drafts would be sent; leave that out",
+				"--tmux": "it already has a pane; leave that out",
 			},
 			once:     strings.Fields(`-c --continue -r --resume --session-id --fork-session --from-pr --teleport`),
 			moving:   []string{"-w", "--worktree"},
@@ -88,7 +87,6 @@ type claude struct {
 
 	screen     string
 	screenRead time.Time
-	sawBox     bool
 	boxHidden  bool // at the last look
 	unanswered bool // a prompt of ours got no end, so it may be back in the input box
 }
@@ -365,6 +363,8 @@ var claudeDialog = lazyRegexp(`(?i)enter to (confirm|continue|select)|esc to (ca
 func (s claudeSnapshot) judge() sight {
 	showsDialog := claudeDialog().MatchString(s.screen)
 	switch {
+	case s.inSession == 0 && strings.Contains(s.screen, "Select login method"):
+		return claudeProgram().notLoggedIn("log in, in its pane")
 	case s.inSession == 0 && showsDialog:
 		return sight{stuck, "it needs an answer in its pane before it starts: " + s.screen}
 	case s.inSession == 0:
@@ -436,17 +436,13 @@ func (c *claude) recentScreen() string {
 }
 
 // obstacle looks for the input box, since the status file says idle in the
-// transcript view and the history search too. If no box was ever found, then this
-// version draws it otherwise, and nothing can be told.
+// transcript view and the history search too.
 func (c *claude) obstacle() string {
 	limit := redrawPatience
 	if c.boxHidden {
 		limit = 0
 	}
-	shows, _ := poll(context.Background(), limit, func() (bool, error) {
-		_, found := c.readInputBox()
-		return found || !c.sawBox, nil
-	})
+	_, shows := c.readInputBox(context.Background(), limit)
 	c.boxHidden = !shows
 	if shows {
 		return ""
@@ -479,44 +475,59 @@ func (c *claude) interrupt(ctx context.Context) {
 }
 
 var (
-	inputBox      = lazyRegexp(`(?s)^(?:.*\n)?───[^\n]*\n([❯!].*?)\n───[^\n]*(?:\n|$)`)
+	framedBox     = lazyRegexp(`(?s)^(?:.*\n)?───[^\n]*\n([❯!].*?)\n───[^\n]*(?:\n|$)`)
+	spokenBox     = lazyRegexp(`(?s)^(?:.*\n)?\$(\x{a0}.*|)$`) // in the mode for screen readers
 	historySearch = lazyRegexp(`search prompts:|no matching prompt:`)
 	hintText      = lazyRegexp(`(\x1b\[7m.\x1b\[0;2m|\x1b\[2m)(\x1b\[\d9m)*[^\x1b\n]*|\x1b\[[\d;:]*m`)
 )
 
-// readInputBox returns the text in the input box, and whether that has the keyboard.
-func (c *claude) readInputBox() (text string, found bool) {
-	screen := strings.Join(c.term.lines(true), "\n")
-	m := inputBox().FindStringSubmatch(hintText().ReplaceAllString(screen, ""))
+// claudeInputBox returns the text in the input box of a screen with colours, and whether that box has the keyboard.
+func claudeInputBox(screen string) (text string, found bool) {
+	plain := hintText().ReplaceAllString(screen, "")
+	m := framedBox().FindStringSubmatch(plain)
+	if m == nil {
+		m = spokenBox().FindStringSubmatch(strings.TrimRight(plain, " \n"))
+	}
 	if m == nil || historySearch().MatchString(tail(screen, 600)) {
 		return "", false
 	}
-	c.sawBox = true
 	return strings.Join(strings.Fields(strings.TrimPrefix(m[1], "❯")), " "), true
+}
+
+// readInputBox waits up to limit for the box, which may be in the middle of a redraw.
+func (c *claude) readInputBox(ctx context.Context, limit time.Duration) (text string, found bool) {
+	poll(ctx, limit, func() (bool, error) {
+		text, found = claudeInputBox(strings.Join(c.term.lines(true), "\n"))
+		return found, nil
+	})
+	return text, found
 }
 
 // emptyInputBox keeps a prompt from joining text that is in the box, where after
 // a ! it would run as a command. Ctrl-S sets a person's draft aside until the turn
 // is over, but in an empty box it would bring one back.
 func (c *claude) emptyInputBox(ctx context.Context) error {
-	read := func() string {
-		text, _ := c.readInputBox()
-		return text
-	}
+	const stash, backspace, clearLine = "\x13", "\x7f", "\x15"
 	for range 4 {
-		box, keys := read(), "\x13"
+		box, found := c.readInputBox(ctx, redrawPatience)
+		keys := stash
 		switch {
+		case !found:
+			return errors.New("its input box was hidden just then")
 		case box == "":
 			return nil
 		case box == "!":
-			keys = "\x7f"
+			keys = backspace
 		case c.unanswered && (strings.HasPrefix(box, "[task ") || strings.HasPrefix(box, "[Pasted text")):
-			keys = strings.Repeat("\x15", 16)
+			keys = strings.Repeat(clearLine, 16)
 		}
 		if err := c.term.paste(keys); err != nil {
 			return err
 		}
-		poll(ctx, redrawPatience, func() (bool, error) { return read() != box, nil })
+		poll(ctx, redrawPatience, func() (bool, error) {
+			now, found := c.readInputBox(ctx, 0)
+			return found && now != box, nil
+		})
 	}
 	return errors.New("the input box holds text that could not be set aside; clear it in its pane")
 }

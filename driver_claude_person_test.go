@@ -252,3 +252,13 @@ func TestAgentsGetOnlyTheirOwnSecrets(t *testing.T) {
 	r.claude("a", obj{"command": askingClaude + " --allowedTools 'Bash(printenv:*)'"})
 	r.answers("a", runBash("printenv AWS_PROFILE NODE_EXTRA_CA_CERTS CLAUDE_CODE_DISABLE_AGENT_VIEW"), "RESULT work\n/dev/null\n1")
 }
+
+func TestClaudeForScreenReaders(t *testing.T) {
+	r := newClaudeRig(t)
+	pane := r.claude("a", obj{"command": askingClaude + " --ax-screen-reader"}).PaneID
+	r.types(pane, "my own draft")
+	r.sees(pane, "my own draft")
+	r.answers("a", "SAY apart", "apart")
+	equal(t, "times that the draft was sent", len(r.api.asked("my own draft")), 0)
+	r.sees(pane, `(?s)apart.*\$\pZ+my own draft`)
+}

@@ -83,7 +83,6 @@ func TestProgramsThatCannotBeAgents(t *testing.T) {
 	r.refuses("create-agent", obj{"name": "a", "command": "./claude"}, `not found.*Claude Code 2\.1\.300 or later`)
 	old := r.rig.write("old/claude", "#!/bin/sh\n[ $1 = --version ] && echo 2.1.128 && exit; echo unknown option; exit 1\n")
 	matches(t, r.create(obj{"name": "a", "command": old}).Detail, `2\.1\.128 is too old.*2\.1\.300`)
-	r.refuses("create-agent", obj{"name": "b", "command": old + " --ax-screen-reader"}, "drafts")
 }
 
 func TestClaudeIsJudged(t *testing.T) {
