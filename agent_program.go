@@ -166,35 +166,44 @@ func (r *runner) prepare(p program) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
-	was := r.spec.Conversation
-	r.turns.conversation = was
-	omit, dir := changes.omit, ""
-	if was.Launched || was.ID != "" {
-		omit = append(omit, p.flags.onlyOnce(plan.arguments)...)
-	}
-	if was.Directory != "" && !sameFile(was.Directory, r.spec.Directory) {
-		if dir, err = directory(was.Directory); err == nil {
-			omit = append(omit, withFlags(plan.arguments, p.flags.moving...)...)
-		} else {
-			r.addNotice("the directory that it worked in, " + was.Directory + ", is gone")
-			r.turns.conversation.Directory = ""
-		}
-	}
-	if was.ID != "" && !changes.resumed {
-		r.addNotice("its conversation " + was.ID + " was not found, so it has begun a new one")
-		r.turns.conversation.ID, r.turns.conversation.Transcript = "", ""
-	}
-
+	omit, dir := r.placeConversation(p.flags, plan.arguments, changes, c.simple)
 	script := c.underShell(c.line)
 	if p.kind != kindOther {
-		script = c.script(plan.arguments, omit)
+		script = c.script(plan.arguments, append(omit, changes.omit...))
 	}
 	command := exec.Command("/bin/sh", append([]string{"-c", script, "sh"}, changes.args...)...)
-	if c.simple { // any other may change its directory itself, by a relative path
-		command.Dir = dir
-	}
+	command.Dir = dir
 	command.Env = slices.Concat(p.withoutOthersSecrets(command.Environ(), c.line), changes.env, []string{agentEnv + "=" + r.store.path(r.spec.Name)})
 	return command, nil
+}
+
+// placeConversation works out how a restart gets back to where the agent was: which
+// arguments to leave out, and the directory to start in if that is not the agent's
+// own. What cannot be brought back goes into the agent's detail. Only a simple
+// command can be moved, since any other may change directory by a relative path.
+func (r *runner) placeConversation(flags flagSyntax, args []argument, changes launchChanges, simple bool) (omit []argument, dir string) {
+	now := r.spec.Conversation
+	if now.Launched || now.ID != "" {
+		omit = flags.onlyOnce(args)
+	}
+	if now.ID != "" && !changes.resumed {
+		r.addNotice("its conversation " + now.ID + " was not found, so it has begun a new one")
+		now.ID, now.Transcript = "", ""
+	}
+	_, err := directory(now.Directory)
+	gone := now.Directory != "" && err != nil
+	if gone {
+		r.addNotice("the directory that it worked in, " + now.Directory + ", is gone")
+		now.Directory = ""
+	}
+	if simple && !changes.findsDirectory {
+		dir = now.Directory
+	}
+	if dir != "" || changes.resumed && !gone {
+		omit = append(omit, withFlags(args, flags.moving...)...)
+	}
+	r.turns.conversation = now
+	return omit, dir
 }
 
 func sameFile(a, b string) bool {

@@ -204,6 +204,9 @@ func (r *runner) hear() bool {
 		log.Printf("event: %T%s", e, clipTo(fmt.Sprintf("%+v", e), 300))
 		r.turns.hear(e, time.Now())
 	}
+	if len(events) > 0 && sameFile(r.turns.conversation.Directory, r.spec.Directory) {
+		r.turns.conversation.Directory = "" // it has not moved
+	}
 	return len(messages)+len(events) > 0
 }
 
@@ -223,7 +226,7 @@ func (r *runner) judge() verdict {
 	v := r.turns.judge(time.Now())
 	switch {
 	case v.Status != agentBlocked && r.obstacle != "":
-		return blockedBy(holdScreen, r.obstacle)
+		return blockedBy(holdInterrupted, r.obstacle)
 	case v.hold == holdLogin:
 		v.Detail += ". The oldest version known to work is " + programOf(r.spec.Kind).oldest
 	case v.Status == agentIdle:

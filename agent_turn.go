@@ -359,7 +359,7 @@ func (s *turns) programEnded(byPerson bool) {
 	}
 	end, answered := t.end.(turnEnded)
 	done := answered && end.leftover != leftoverWork
-	givenUp := byPerson && t.phase != phaseSent
+	givenUp := byPerson && t.phase != phaseSent && s.sight.activity == resting
 	if done || givenUp {
 		s.finish(t.abandoned("its program was ended in its pane"))
 	}
@@ -431,7 +431,11 @@ func (s *turns) judge(now time.Time) verdict {
 		return blockedBy(holdInterrupted, "its turn was interrupted in its pane, or a hook refused the prompt. "+
 			"What you type there next continues the task; cancel-task gives it up")
 	case s.sight.activity == inDialog && now.Sub(s.sightSince) > questionPatience:
-		return blockedBy(holdScreen, "it shows a dialog that must be answered in its pane: "+s.sight.detail)
+		detail := "it shows a dialog that must be answered in its pane: " + s.sight.detail
+		if t == nil { // a person has opened it
+			return blockedBy(holdInterrupted, detail)
+		}
+		return blockedBy(holdScreen, detail)
 	case s.sight.activity == booting && now.Sub(s.started) > startPatience:
 		return blockedBy(holdScreen, "it is not ready yet: "+s.sight.detail)
 	case s.sight.activity == booting:

@@ -150,6 +150,8 @@ type launchChanges struct {
 	// resumed says that the program will carry on spec.Conversation. If there is one
 	// and this is not set, the agent's detail says that it could not be resumed.
 	resumed bool
+	// findsDirectory says that it then goes to the conversation's directory by itself.
+	findsDirectory bool
 }
 
 // An agentPrompt is something to say to the program.
@@ -319,9 +321,6 @@ func storedKind(command, ready string) string {
 	}
 	return kindOther
 }
-
-func (g *agentSpec) isClaude() bool { return kindOfCommand(g.Command) == kindClaude }
-func claudeEnv() []string           { return programOf(kindClaude).environment() }
 
 // notLoggedIn is the sight of a program that asks for a login as it starts.
 func (p program) notLoggedIn(how string) sight {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -25,14 +24,14 @@ const (
 	// toolsPatience is how long the first task waits for our server to connect. After
 	// that the model is told that it is still connecting.
 	toolsPatience = 5 * time.Second
-	// transcriptPatience is how long a turn's end waits for the transcript to catch up.
-	// Tokens that come later count for the agent, but not for the task.
-	transcriptPatience = 2 * time.Second
 	// notificationPatience is how long after a background shell has ended Claude Code has
 	// to begin the turn about it. After that a person is taken to have stopped the shell.
 	notificationPatience = 3 * time.Second
 	// redrawPatience is how long the input box has to show a change before we look again or give up.
 	redrawPatience = time.Second
+	// returnPatience is how long after an interruption the prompt may take to come back
+	// into the input box. After that a person is taken to have cleared it away.
+	returnPatience = 3 * time.Second
 	// screenInterval is the least time between readings of the screen while it is polled.
 	screenInterval = 200 * time.Millisecond
 )
@@ -63,7 +62,7 @@ func claudeProgram() program {
 			cosmetic: []string{"--model", "--fallback-model", "--effort", "-n", "--name"},
 		},
 		newDriver: func(term terminal) driver {
-			return &claude{term: term, transcript: claudeTranscript{since: time.Now()}}
+			return &claude{term: term, transcript: claudeTranscript{since: time.Now(), counted: map[string]tokens{}}}
 		},
 	}
 }
@@ -108,23 +107,14 @@ func (c *claude) launch(plan launchPlan) (launchChanges, error) {
 	for _, name := range preApproved {
 		changes.args = append(changes.args, "mcp__"+serverName+"__"+name)
 	}
-	for _, f := range []struct{ flag, name, content string }{
-		{"--settings", "settings.json", string(settings)},
-		{"--mcp-config", "mcp.json", string(servers)},
-		{"--append-system-prompt-file", "role.md", plan.briefing},
-	} {
-		path := filepath.Join(plan.runDir, f.name)
-		if err := os.WriteFile(path, []byte(f.content), 0o600); err != nil {
-			return launchChanges{}, err
-		}
-		changes.args = append(changes.args, f.flag, path)
-	}
+	settingsFile, serversFile, roleFile := filepath.Join(plan.runDir, "settings.json"), filepath.Join(plan.runDir, "mcp.json"), filepath.Join(plan.runDir, "role.md")
+	changes.args = append(changes.args, "--settings", settingsFile, "--mcp-config", serversFile, "--append-system-prompt-file", roleFile)
 	if was := plan.spec.Conversation; claudeCanResume(was) {
 		// With the snapshot on, edited instructions would be ignored.
 		changes.args = append(changes.args, "--resume", was.ID, "--system-prompt-snapshot", "off")
-		changes.resumed = true
+		changes.resumed, changes.findsDirectory = true, true
 	}
-	return changes, nil
+	return changes, writePrivateFiles(map[string][]byte{settingsFile: settings, serversFile: servers, roleFile: []byte(plan.briefing)})
 }
 
 // claudeCanResume reports whether a conversation's transcript is there. Entering a worktree moves it to another project.
@@ -148,7 +138,7 @@ func claudeSettings(given []argument, hook []string) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := json.Unmarshal(bytes.TrimPrefix(data, []byte(byteOrderMark)), &all); err != nil {
+		if err := decodeSettings(data, &all); err != nil {
 			return nil, err
 		}
 		if all["hooks"] != nil {
@@ -234,13 +224,17 @@ func (c *claude) hear(m hookMessage) {
 		c.term.report(progressed{})
 	case "Stop":
 		c.inTurn, c.unanswered, c.lastStop, c.stopped = false, false, e, time.Now()
-		c.transcript.endsDue++
+		c.transcript.expectEnd()
 		c.term.report(turnEnded{e.PromptID, e.Message, claudeLeftover(e, c.olderWork)})
 	case "StopFailure":
+		if e.Subagent != "" { // its parent is told, and goes on
+			return
+		}
 		c.inTurn, c.unanswered = false, false
+		c.transcript.expectEnd()
 		c.term.report(turnFailed{e.PromptID, cmp.Or(e.Message, "API error") + " (" + e.Error + ")", claudeHold(e.Error, e.Message)})
 	}
-	if e.Subagent == "" {
+	if e.Subagent == "" && e.Session != "" {
 		c.followConversation(e)
 	}
 }
@@ -266,6 +260,7 @@ func (c *claude) hearPrompt(e claudeEvent) {
 	if !automatic {
 		c.olderWork = slices.Concat(c.lastStop.Background, c.lastStop.WakeUps)
 	}
+	c.transcript.endsDue = max(0, c.transcript.endsDue) // one may have shown after we gave up on it
 	c.inTurn, c.resumable, c.promptID = true, true, e.PromptID
 	c.term.report(promptAccepted{e.PromptID, e.Prompt, automatic})
 }
@@ -277,7 +272,7 @@ func (w claudeWork) isWokenBy(prompt string) bool {
 
 // followConversation keeps up with the transcript, which moves when Claude Code enters a worktree.
 func (c *claude) followConversation(e claudeEvent) {
-	c.transcript.follow(e.Session, e.Transcript)
+	c.transcript.follow(e.Session, e.Transcript, c.term.wake)
 	directory := claudeProject(e.Directory, e.Transcript)
 	switch {
 	case c.resumable:
@@ -384,7 +379,7 @@ func (s claudeSnapshot) judge() sight {
 func (c *claude) look() sight {
 	c.readTranscript()
 	s := claudeSnapshot{claudeStatus: claudeStatusOf(c.statusFile), hasTools: c.hasTools, inTurn: c.inTurn}
-	s.transcriptBehind = c.transcript.endsDue > 0
+	s.transcriptBehind = c.transcript.isBehind()
 	if !c.started.IsZero() {
 		s.inSession = time.Since(c.started) + 1
 	}
@@ -402,23 +397,23 @@ func (c *claude) look() sight {
 }
 
 func (c *claude) readTranscript() {
-	used, interrupted := c.transcript.read(c.inTurn || c.transcript.endsDue > 0)
+	used, interrupted := c.transcript.read()
+	if c.inTurn || c.transcript.isBehind() || len(c.lastStop.Background) > 0 {
+		used = used.plus(c.transcript.readSubagents())
+	}
 	if used != (tokens{}) {
 		c.term.report(tokensUsed(used))
 		c.term.report(progressed{})
 	}
-	if interrupted != "" && c.inTurn && interrupted == c.promptID {
-		c.inTurn = false
+	if c.inTurn && interrupted != "" && interrupted == c.promptID {
+		c.inTurn, c.unanswered = false, false
 		c.term.report(turnInterrupted{})
-	}
-	if time.Since(c.stopped) > transcriptPatience {
-		c.transcript.endsDue = 0
 	}
 }
 
 // noticeStoppedShells ends a turn again if its background work has gone with no word, as when a person stops it.
 func (c *claude) noticeStoppedShells() {
-	if c.inTurn || c.lastStop.Background == nil || min(time.Since(c.lastActive), time.Since(c.stopped)) < notificationPatience {
+	if c.inTurn || len(c.lastStop.Background) == 0 || min(time.Since(c.lastActive), time.Since(c.stopped)) < notificationPatience {
 		return
 	}
 	if slices.ContainsFunc(c.lastStop.Background, func(w claudeWork) bool { return w.Type != "shell" }) {
@@ -451,6 +446,7 @@ func (c *claude) obstacle() string {
 }
 
 func (c *claude) send(ctx context.Context, p agentPrompt) error {
+	c.awaitReturnedPrompt(ctx)
 	if err := c.emptyInputBox(ctx); err != nil {
 		return err
 	}
@@ -501,6 +497,21 @@ func (c *claude) readInputBox(ctx context.Context, limit time.Duration) (text st
 		return found, nil
 	})
 	return text, found
+}
+
+// awaitReturnedPrompt waits for the sign of how an interrupted turn has ended. If the
+// model had begun to answer, the transcript says so. If not, Claude Code puts the
+// prompt back in the input box, which it may do after its status says idle.
+func (c *claude) awaitReturnedPrompt(ctx context.Context) {
+	poll(ctx, returnPatience, func() (bool, error) {
+		c.readTranscript()
+		if !c.inTurn {
+			return true, nil
+		}
+		box, _ := c.readInputBox(ctx, 0)
+		return box != "", nil
+	})
+	c.inTurn = false
 }
 
 // emptyInputBox keeps a prompt from joining text that is in the box, where after

@@ -205,7 +205,7 @@ func TestClaudeRestartsWhereItWas(t *testing.T) {
 	r := newClaudeRig(t)
 	shop := r.repository()
 	flags := map[string]string{"entered": "", "named": " -w", "prompted": " 'SAY from the command'", "continued": " --continue", "lost": ""}
-	where := func(name string) string { return r.send(name, runBash("pwd")).Response }
+	where := func(name, words string) string { return r.send(name, words+name+". "+runBash("pwd")).Response }
 	was := map[string]string{}
 	for _, name := range []string{"entered", "named", "prompted", "lost", "continued"} {
 		if name == "continued" { // it takes over the newest conversation
@@ -216,8 +216,7 @@ func TestClaudeRestartsWhereItWas(t *testing.T) {
 		if name == "entered" {
 			r.answers(name, useTool("EnterWorktree", obj{"name": "w"})+" ;; SAY in", "in")
 		}
-		r.answers(name, "SAY I am "+name, "I am "+name)
-		was[name] = where(name)
+		was[name] = where(name, "I am ")
 	}
 	matches(t, was["entered"]+was["named"], "worktrees/w.*worktrees/")
 	r.answers("lost", "SAY soon forgotten", "soon forgotten")
@@ -233,10 +232,11 @@ func TestClaudeRestartsWhereItWas(t *testing.T) {
 	matches(t, r.becomes("lost", agentIdle).Detail, "conversation .* not found")
 	delete(was, "lost")
 	for name, dir := range was {
-		equal(t, name+"'s directory", where(name), dir)
-		r.answers(name, "SAY again "+name, "again "+name)
-		matches(t, fmt.Sprint(r.api.asked("SAY again " + name)[0].Messages), "I am "+name)
+		equal(t, name+"'s directory", where(name, "Once more, "), dir)
+		matches(t, fmt.Sprint(r.api.asked("Once more, " + name)[0].Messages), "I am "+name)
 	}
+	r.call("restart-agent", obj{"agent": "named", "fresh": true})
+	equal(t, "the directory of a new conversation", where("named", "Afresh, "), was["named"])
 	equal(t, "runs of the command's prompt", len(r.api.asked("SAY from the command")), 1)
 }
 
@@ -261,4 +261,74 @@ func TestClaudeForScreenReaders(t *testing.T) {
 	r.answers("a", "SAY apart", "apart")
 	equal(t, "times that the draft was sent", len(r.api.asked("my own draft")), 0)
 	r.sees(pane, `(?s)apart.*\$\pZ+my own draft`)
+}
+
+func TestKilledClaudeStopsWriting(t *testing.T) {
+	r := newClaudeRig(t)
+	loop := r.rig.write("loop", "#!/bin/sh\necho $$ > $1\nwhile :; do sleep 0.05; done\n")
+	g := r.claude("a", obj{"command": askingClaude + " --allowedTools Bash"})
+	r.types(g.PaneID, "\x1b[D") // which would move the session to a process of its own
+	r.send("a", useTool("Bash", obj{"command": loop + " behind", "run_in_background": true}))
+	r.beginCall("send-prompt", obj{"agent": "a", "prompt": runBash(loop + " front"), "timeout": 0})
+	pids := make([]int, 2)
+	eventually(t, "both loops", func() bool {
+		n, _ := fmt.Sscan(r.read("behind")+r.read("front"), &pids[0], &pids[1])
+		return n == 2
+	})
+	r.call("kill-agent", obj{"agent": "a"})
+	eventually(t, "both to end", func() bool { return len(processArgs(pids[0]))+len(processArgs(pids[1])) == 0 })
+}
+
+// TestAWholeDay is the example that docs/agents.md opens with.
+func TestAWholeDay(t *testing.T) {
+	r := newClaudeRig(t)
+	shop := r.repository()
+	write := func(name string) string { return runBash("touch " + name) }
+	start := func(name, prompt string) (agent, string) {
+		g := r.create(obj{"name": name, "directory": shop, "worktree": true, "command": askingClaude, "prompt": prompt})
+		return g, r.history("--agent", name)[0].ID
+	}
+	auth, login := start("auth", write("wrong.go")+" ;; SAY not reached")
+	_, search := start("search", write("search.go")+" ;; SAY added search")
+	r.claude("reviewer", obj{"directory": shop})
+	review := r.add("HOLD review ;; SAY both look good", obj{"agent": "reviewer", "after": []string{login, search}})
+
+	// One permission is refused in the pane and corrected, and another is allowed from afar.
+	r.blocked("auth", "touch wrong.go")
+	r.chooses(auth.PaneID, "4")
+	r.blocked("auth", "interrupted")
+	r.says(auth.PaneID, write("login.go")+" ;; SAY added login")
+	r.blocked("auth", "touch login.go")
+	r.chooses(auth.PaneID, "1")
+	equal(t, "the corrected task", r.reaches(login, taskCompleted).Response, "added login")
+
+	// The rate limit comes in the middle of a turn.
+	r.api.limited.Store(429)
+	r.answer(r.blocked("search", "touch search.go"), "allow")
+	r.blocked("search", "rate limit")
+	r.api.limited.Store(0)
+	r.reaches(search, taskCompleted)
+
+	// The machine goes down during the review.
+	eventually(t, "the review to begin", func() bool { return len(r.api.asked("HOLD review")) == 1 })
+	told, _ := r.api.asked("HOLD review")[0].turn()
+	matches(t, told, `(?s)branch auth.*added login.*branch search`)
+	r.restart()
+	r.reaches(review, taskFailed)
+	r.call("restart-agent", nil)
+	r.api.open("review")
+	again := r.task("add-task", obj{"retry": review}).ID
+	equal(t, "the review", r.reaches(again, taskCompleted).Response, "both look good")
+	r.answers("auth", "SAY still here", "still here")
+	matches(t, fmt.Sprint(r.api.asked("still here")[0].Messages), "added login")
+
+	for _, name := range []string{"auth", "search"} {
+		r.call("merge-agent", obj{"agent": name})
+	}
+	equal(t, "files", r.git("-C", shop, "ls-files"), "README\nlogin.go\nsearch.go")
+	equal(t, "what is left over", r.git("-C", shop, "status", "--short")+r.git("-C", shop, "branch"), "* main")
+	equal(t, "tasks", statuses(r.history()), []string{taskCompleted, taskCompleted, taskFailed, taskCompleted, taskCompleted})
+	for _, id := range []string{login, search, review, again} {
+		equal(t, "times that a task was sent", len(r.api.asked(header(id)+fromOutside+"]")), 1)
+	}
 }

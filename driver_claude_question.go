@@ -20,19 +20,10 @@ import (
 type claudeRequest struct {
 	hook      hookMessage
 	event     claudeEvent
-	questions []claudeQuestion  // of AskUserQuestion, which are offered one at a time
+	questions []formQuestion    // of AskUserQuestion, which are offered one at a time
 	answers   map[string]string // to those so far
 	asked     int               // how many have been answered
 	shown     bool
-}
-
-type claudeQuestion struct {
-	Question    string `json:"question"`
-	MultiSelect bool   `json:"multiSelect"`
-	Options     []struct {
-		Label       string `json:"label"`
-		Description string `json:"description"`
-	} `json:"options"`
 }
 
 const askUserQuestion = "AskUserQuestion"
@@ -40,9 +31,7 @@ const askUserQuestion = "AskUserQuestion"
 func (c *claude) openRequest(m hookMessage, e claudeEvent) {
 	r := &claudeRequest{hook: m, event: e, answers: map[string]string{}}
 	if e.Tool == askUserQuestion {
-		var input struct{ Questions []claudeQuestion }
-		json.Unmarshal(e.Input, &input)
-		r.questions = input.Questions
+		r.questions = formIn(e.Input)
 	}
 	c.requests = append(c.requests, r)
 	c.term.report(r.next())
@@ -56,30 +45,19 @@ func (r *claudeRequest) isFor(e claudeEvent) bool {
 	return r.event.Subagent == e.Subagent && r.event.Tool == e.Tool && sameInput
 }
 
-// next returns the question that is next.
-func (r *claudeRequest) next() questionAsked {
+// next returns the question that is to be answered now.
+func (r *claudeRequest) next() (q questionAsked) {
 	if len(r.questions) == 0 {
-		return questionAsked{key: r.key(), text: claudePermissionText(r.event.Tool, r.event.Input), permission: true}
+		q = claudePermission(r.event.Tool, r.event.Input)
+	} else {
+		q = askingFor(r.questions, r.asked)
 	}
-	q := r.questions[r.asked]
-	a := questionAsked{key: r.key(), text: q.Question}
-	if len(r.questions) > 1 {
-		a.text += fmt.Sprintf(" (%d of %d)", r.asked+1, len(r.questions))
-	}
-	for _, option := range q.Options {
-		a.options = append(a.options, option.Label)
-		if option.Description != "" {
-			a.text += "\n" + option.Label + ": " + option.Description
-		}
-	}
-	if q.MultiSelect {
-		a.text += "\nSeveral may be chosen, with commas between them."
-	}
-	return a
+	q.key = r.key()
+	return q
 }
 
-// claudePermissionText says what a tool call would do.
-func claudePermissionText(tool string, input json.RawMessage) string {
+// claudePermission says what a tool call would do.
+func claudePermission(tool string, input json.RawMessage) questionAsked {
 	var in struct {
 		Command, URL, Query, Plan string
 		FilePath                  string `json:"file_path"`
@@ -90,20 +68,19 @@ func claudePermissionText(tool string, input json.RawMessage) string {
 	switch tool {
 	case "Bash", "PowerShell":
 		if in.Unsandboxed {
-			return "Allow it to run this command, outside the sandbox? " + in.Command
+			return permissionTo("run this command, outside the sandbox", in.Command)
 		}
-		return "Allow it to run this command? " + in.Command
+		return permissionTo("run this command", in.Command)
 	case "Read", "Write", "Edit", "NotebookEdit":
-		verb := strings.ToLower(strings.TrimPrefix(tool, "Notebook"))
-		return "Allow it to " + verb + " this file? " + cmp.Or(in.FilePath, in.NotebookPath)
+		return permissionTo(strings.ToLower(strings.TrimPrefix(tool, "Notebook"))+" this file", cmp.Or(in.FilePath, in.NotebookPath))
 	case "WebFetch":
-		return "Allow it to fetch this page? " + in.URL
+		return permissionTo("fetch this page", in.URL)
 	case "WebSearch":
-		return "Allow it to search the web for this? " + in.Query
+		return permissionTo("search the web for this", in.Query)
 	case "ExitPlanMode":
-		return strings.TrimSpace("Allow it to carry out its plan?\n" + in.Plan)
+		return permissionTo("carry out its plan", in.Plan)
 	}
-	return strings.TrimSpace("Allow it to use the tool " + tool + "?\n" + inPlainWords(input))
+	return permissionTo("use the tool "+tool, inPlainWords(input))
 }
 
 // followRequests closes the requests whose dialogs have gone. After a Yes in the

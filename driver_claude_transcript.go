@@ -1,10 +1,8 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,21 +12,42 @@ import (
 // Claude Code appends to its transcript about ten times a second, as JSON Lines.
 // This file reads from it what no hook tells: the tokens, and that a turn was interrupted.
 
+// transcriptPatience is how long a turn's end waits for the transcript to catch up.
+// Tokens that come later count for the agent, but not for the task.
+const transcriptPatience = 2 * time.Second
+
 // A claudeTranscript follows a conversation's transcript, and those of its subagents.
 type claudeTranscript struct {
-	since   time.Time // what is older was counted by an earlier run
-	session string
-	path    string
-	offsets map[string]int64  // how much of each file has been read, by its base name, which a move keeps
-	counted map[string]tokens // by message: it has a line for each block, all with its usage
-	endsDue int               // how many Stop hooks have run that it does not show yet
+	since     time.Time // what is older was counted by an earlier run
+	session   string
+	main      transcriptReader
+	subagents map[string]*transcriptReader // by file name
+	counted   map[string]tokens            // by message: it has a line for each block, all with its usage
+
+	endsDue int       // how many more ends the hooks have reported than it shows
+	lastEnd time.Time // when the last of them was reported
+	absent  bool      // a whole turn has left no file, so none is waited for
 }
 
-func (t *claudeTranscript) follow(session, path string) {
-	if session != t.session {
-		t.session, t.offsets = session, map[string]int64{}
+// follow turns to a session's transcript. Its path changes when Claude Code enters a worktree.
+func (t *claudeTranscript) follow(session, path string, wake func()) {
+	if session == t.session {
+		t.main.path = path // the file has moved with all that we have read
+	} else {
+		t.session, t.subagents = session, map[string]*transcriptReader{}
 	}
-	t.path = path
+	t.main.follow(path, wake)
+}
+
+// expectEnd notes that a hook has reported the end of a turn.
+func (t *claudeTranscript) expectEnd() { t.endsDue, t.lastEnd = t.endsDue+1, time.Now() }
+
+// isBehind reports whether the last turn's end, and so its tokens, are still to come.
+func (t *claudeTranscript) isBehind() bool {
+	if t.endsDue > 0 && time.Since(t.lastEnd) > transcriptPatience {
+		t.endsDue, t.absent = 0, t.main.offset == 0
+	}
+	return t.endsDue > 0 && (!t.absent || t.main.offset > 0)
 }
 
 // A claudeLine is a line of a transcript, as far as we use it.
@@ -36,6 +55,7 @@ type claudeLine struct {
 	Type      string    `json:"type"`
 	Subtype   string    `json:"subtype"`
 	PromptID  string    `json:"promptId"`
+	Failure   bool      `json:"isApiErrorMessage"`
 	Timestamp time.Time `json:"timestamp"`
 	Message   struct {
 		ID    string `json:"id"`
@@ -50,35 +70,36 @@ type claudeLine struct {
 
 const claudeInterruption = `"text":"[Request interrupted by user`
 
-// read returns the tokens that are new, and the ID of a prompt whose turn has been
-// interrupted since the last call. Subagents' files are read only when asked for.
-func (t *claudeTranscript) read(subagents bool) (used tokens, interrupted string) {
-	if t.path == "" {
-		return used, ""
-	}
-	if t.counted == nil {
-		t.counted = map[string]tokens{}
-	}
-	t.readFile(t.path, func(l claudeLine, raw []byte) {
+// read returns the tokens that are new, and the ID of a prompt whose turn has been interrupted since the last call.
+func (t *claudeTranscript) read() (used tokens, interrupted string) {
+	t.readLines(&t.main, func(l claudeLine, raw []byte) {
 		used = used.plus(t.count(l))
-		if l.Subtype == "stop_hook_summary" {
-			t.endsDue = max(0, t.endsDue-1)
+		if l.Subtype == "stop_hook_summary" || l.Failure {
+			t.endsDue--
 		}
 		if l.Type == "user" && bytes.Contains(raw, []byte(claudeInterruption)) {
 			interrupted = l.PromptID
 		}
 	})
-	if !subagents {
-		return used, interrupted
-	}
-	dir := filepath.Join(strings.TrimSuffix(t.path, ".jsonl"), "subagents")
+	return used, interrupted
+}
+
+// readSubagents returns the tokens that are new in the subagents' transcripts.
+func (t *claudeTranscript) readSubagents() (used tokens) {
+	dir := filepath.Join(strings.TrimSuffix(t.main.path, ".jsonl"), "subagents")
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name(), ".jsonl") {
-			t.readFile(filepath.Join(dir, entry.Name()), func(l claudeLine, _ []byte) { used = used.plus(t.count(l)) })
+		name := entry.Name()
+		if !strings.HasSuffix(name, ".jsonl") {
+			continue
 		}
+		if t.subagents[name] == nil {
+			t.subagents[name] = new(transcriptReader)
+		}
+		t.subagents[name].path = filepath.Join(dir, name)
+		t.readLines(t.subagents[name], func(l claudeLine, _ []byte) { used = used.plus(t.count(l)) })
 	}
-	return used, interrupted
+	return used
 }
 
 // count returns the tokens that a line adds to those counted for its message.
@@ -92,33 +113,15 @@ func (t *claudeTranscript) count(l claudeLine) tokens {
 	return tokens{now.Input - was.Input, now.Cached - was.Cached, now.Output - was.Output}
 }
 
-// readFile calls each for the whole lines that are new in a file, and may matter.
-func (t *claudeTranscript) readFile(path string, each func(l claudeLine, raw []byte)) {
-	name := filepath.Base(path)
-	info, err := os.Stat(path)
-	if err != nil || info.Size() == t.offsets[name] {
-		return
-	}
-	if info.Size() < t.offsets[name] { // it has been rewritten
-		t.offsets[name] = 0
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return
-	}
-	defer f.Close()
-	lines := bufio.NewReader(io.NewSectionReader(f, t.offsets[name], info.Size()))
-	for {
-		raw, err := lines.ReadBytes('\n')
-		if err != nil {
-			return
-		}
-		t.offsets[name] += int64(len(raw))
+// readLines calls each for the lines that are new in a file, and may matter.
+func (t *claudeTranscript) readLines(file *transcriptReader, each func(l claudeLine, raw []byte)) {
+	file.read(func(raw []byte) bool {
 		matters := bytes.Contains(raw, []byte(`"usage":`)) || bytes.Contains(raw, []byte(`"stop_hook_summary"`)) ||
 			bytes.Contains(raw, []byte(claudeInterruption))
 		var l claudeLine
 		if matters && json.Unmarshal(raw, &l) == nil && l.Timestamp.After(t.since) {
 			each(l, raw)
 		}
-	}
+		return true
+	})
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // Programs report through hooks, which are commands that they run. Ours is
@@ -26,6 +27,9 @@ const hooksEnv = "TMUX_MCP_HOOKS"
 // hookWaits, as a further word of the hook's command, makes it wait for a reply and
 // print that. Any other further word names a variable that it is to pass on.
 const hookWaits = "--wait"
+
+// runnerCheckInterval is the longest that a waiting hook outlives its runner.
+const runnerCheckInterval = time.Second
 
 // A hookMessage is one line in the FIFO.
 type hookMessage struct {
@@ -56,6 +60,12 @@ func runHook(fifo string, words []string) {
 	if tellRunner(fifo, m) != nil || replies == nil {
 		return
 	}
+	go func() {
+		for hasReader(fifo) {
+			time.Sleep(runnerCheckInterval)
+		}
+		replies.WriteString("\n")
+	}()
 	reply, _ := bufio.NewReader(replies).ReadString('\n')
 	fmt.Print(strings.TrimSpace(reply))
 }
@@ -97,8 +107,10 @@ func tellRunner(fifo string, m hookMessage) error {
 var errAnsweredInPane = errors.New("it has already been answered in the agent's pane")
 
 // waits reports whether the hook is still waiting for a reply.
-func (m hookMessage) waits() bool {
-	f, err := openFIFO(m.ReplyTo, syscall.O_WRONLY)
+func (m hookMessage) waits() bool { return hasReader(m.ReplyTo) }
+
+func hasReader(fifo string) bool {
+	f, err := openFIFO(fifo, syscall.O_WRONLY)
 	if err == nil {
 		f.Close()
 	}

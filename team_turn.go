@@ -45,7 +45,7 @@ const (
 	holdPermission  hold = "permission"  // it asks whether it may do something
 	holdQuestion    hold = "question"    // it asks for a choice, or for text
 	holdScreen      hold = "screen"      // its pane shows something that only keys can deal with
-	holdInterrupted hold = "interrupted" // a person has stopped its turn
+	holdInterrupted hold = "interrupted" // a person has stopped its turn, or has left something in its way
 	holdLimit       hold = "limit"       // the API refuses it for now
 	holdOutage      hold = "outage"      // the API is down, or cannot be reached
 	holdLogin       hold = "login"       // it is not logged in
