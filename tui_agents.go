@@ -243,7 +243,7 @@ func describeTokens(t tokens) string {
 	if t == (tokens{}) {
 		return ""
 	}
-	return fmt.Sprintf("%s in (%s cached), %s out", shortCount(t.Input), shortCount(t.Cached), shortCount(t.Output))
+	return fmt.Sprintf("%s tokens in (%s cached), %s out", shortCount(t.Input), shortCount(t.Cached), shortCount(t.Output))
 }
 
 // dotted joins the parts that are not empty.

@@ -52,7 +52,8 @@ func (w workload) retryable() (tasks []task) {
 	return tasks
 }
 
-// showsTasks reports whether the selection is shown as a conversation, not as a pane.
+// showsTasks reports whether the selection is shown as a conversation, not as a
+// pane. Where both show, it says which of them scrolls.
 func (u *tui) showsTasks() bool {
 	e := u.menu.selected()
 	wantsScreen := u.agentScreen || u.typingInto != ""
@@ -143,78 +144,84 @@ func (u *tui) markRead(g agent) {
 	})
 }
 
-// drawAgent shows what an agent asks, then its conversation, then its queue.
-func (u *tui) drawAgent(c canvas) {
-	g, v := u.roster.selected().agent, &u.conversation
+// drawConversation shows what the selected agent asks, then its turns, then its queue.
+func (u *tui) drawConversation(c canvas) {
+	g, v, scroll := u.roster.selected().agent, &u.conversation, u.scrollable(c, true)
+	if g.Name == "" {
+		u.panel(c, faintStyle, nil, nil).padded().centre("", "It was started by hand, so it has no tasks.")
+		return
+	}
 	if !g.Unread {
 		v.unreadSince = time.Time{}
 	} else if v.loaded && v.unreadSince.IsZero() {
 		v.unreadSince = time.Now()
 	}
-	state, border := stateOfAgent(g), faintStyle
-	if state == stateBlocked {
-		border = alertStyle
-	}
-	note := state.badge(strings.TrimSpace(state.word + " " + strings.TrimSpace(shortAge(g.Since))))
-	title := boldStyle.of(g.Name).add(faintStyle, dotted(" ", g.Role, g.Kind, tilde(g.Directory))[1:])
-	c = u.panel(c, border, title.fit(max(c.width()-len(note)-aroundBoth, len(g.Name))), note).padded()
-
-	top := u.agentHeading(g, c.width(), len(c))
+	c = u.agentPanel(c, g)
+	top := v.heading(g, c.width(), len(c))
 	c.put(0, 0, top...)
-	c = c.part(0, len(top), c.width(), len(c))
-	c = v.drawQueue(c)
+	c = v.drawQueue(c.part(0, len(top), c.width(), len(c)))
 
 	var rows []glyphs // only as many as can be seen
 	for _, t := range slices.Backward(v.tasks) {
-		if len(rows) > len(c)+u.scroll {
+		if len(rows) > len(c)+*scroll {
 			break
 		}
-		rows = slices.Concat([]glyphs{nil}, turnRows(t, c.width()), rows)
+		rows = slices.Concat([]glyphs{nil}, turnRows(t, g, c.width()), rows)
 	}
 	if rows != nil {
-		c.tail(rows[1:], &u.scroll)
+		c.tail(rows[1:], scroll)
 	} else if v.loaded {
 		c.centre("", "No conversation yet")
 	}
 }
 
-// agentHeading lays out what stands above the conversation. What the agent asks
-// may take all the room, and if that is too little it says how to see the rest.
-func (u *tui) agentHeading(g agent, width, height int) (rows []glyphs) {
+// agentPanel draws a border that describes g, and returns what is inside it.
+func (u *tui) agentPanel(c canvas, g agent) canvas {
+	state, border := stateOfAgent(g), faintStyle
+	if state == stateBlocked {
+		border = alertStyle
+	}
+	place := tilde(g.Directory)
+	if g.Branch != "" {
+		place = "branch " + g.Branch
+	}
+	note := state.badge(strings.TrimSpace(state.word + " " + strings.TrimSpace(shortAge(g.Since))))
+	title := boldStyle.of(g.Name).add(faintStyle, " · "+dotted(g.Role, g.Kind, place))
+	inside := u.panel(c, border, title.fit(max(c.width()-len(note)-aroundBoth, len(g.Name))), note)
+	u.footnote(c, faintStyle.of(describeTokens(g.Tokens)))
+	return inside.padded()
+}
+
+// heading lays out what stands above the turns. What the agent asks may take all
+// the room, and if that is too little it says how to see the rest.
+func (v *conversation) heading(g agent, width, height int) (rows []glyphs) {
 	text, s, seeAll := g.Detail, &badStyle, "z zooms in"
 	switch {
-	case u.conversation.err != nil:
-		text = "Error: " + u.conversation.err.Error()
+	case v.err != nil:
+		text = "Error: " + v.err.Error()
 	case g.Question != nil:
 		text, s, seeAll = g.Question.Text, &boldStyle, "a shows it all"
 	case g.Status == agentBlocked:
-		s, seeAll = &boldStyle, "v shows its screen"
+		s, seeAll = &boldStyle, "a shows its screen"
 	case g.Status != agentDead || g.Killed:
 		s = &faintStyle
 	}
-	for _, row := range exactRows(text, width, func(string) *style { return s }) {
+	all := exactRows(text, width, func(string) *style { return s })
+	for _, row := range all[:min(len(all), height)] {
 		rows = append(rows, row.glyphs())
 	}
-	if kept := max(height-1, 0); len(rows) > height {
-		return append(rows[:kept], alertStyle.bold().of("… "+counted(len(rows)-kept, "more row")+": "+seeAll))
-	}
-	var facts glyphs
-	if g.Branch != "" {
-		facts = append(faintStyle.of("branch "+g.Branch+" "), changeOf(g)...).add(plainStyle, "  ")
-	}
-	facts = facts.add(faintStyle, describeTokens(g.Tokens))
-	if len(rows) == 0 && len(facts) == 0 {
+	switch {
+	case len(rows) == 0:
 		return nil
+	case len(all) > height:
+		return append(rows[:height-1], alertStyle.bold().of("… "+counted(len(all)-height+1, "more row")+": "+seeAll))
 	}
-	return append(rows, rule(facts, width))
+	return append(rows, rule("", width))
 }
 
 // rule draws a line across, after a label.
-func rule(label glyphs, width int) glyphs {
-	if len(label) > 0 && !label[len(label)-1:].blank() {
-		label = label.add(plainStyle, " ")
-	}
-	return label.add(faintStyle, strings.Repeat("─", max(0, width-len(label))))
+func rule(label string, width int) glyphs {
+	return faintStyle.of(label + strings.Repeat("─", max(0, width-len(label))))
 }
 
 // drawQueue uses the foot of c, and returns the rest.
@@ -224,7 +231,7 @@ func (w workload) drawQueue(c canvas) (rest canvas) {
 		return c
 	}
 	y := len(c) - shown - 1
-	c.put(0, y, rule(faintStyle.of(fmt.Sprint("Queue: ", len(w.queue))), c.width()))
+	c.put(0, y, rule(fmt.Sprintf("Queue: %d ", len(w.queue)), c.width()))
 	for i, t := range w.queue[:shown] {
 		var note string
 		if t.Agent == "" {
@@ -238,7 +245,7 @@ func (w workload) drawQueue(c canvas) (rest canvas) {
 }
 
 // turnRows lays out a prompt and what came of it.
-func turnRows(t task, width int) (rows []glyphs) {
+func turnRows(t task, g agent, width int) (rows []glyphs) {
 	heading := t.CreatedAt.Local().Format("15:04")
 	if t.From != fromOutside {
 		heading += " from " + t.From
@@ -254,10 +261,12 @@ func turnRows(t task, width int) (rows []glyphs) {
 		rows = append(rows, append(accentStyle.of("▌ "), row...))
 	}
 	rows = append(rows, plainStyle.paragraphs(clipTo(t.Response, longReplyCap), width)...)
-	switch t.Status {
-	case taskProcessing:
+	switch {
+	case t.Status == taskProcessing && g.Status == agentBlocked: // its note would repeat the heading
+		rows = append(rows, alertStyle.of(stateBlocked.sign+" waiting"))
+	case t.Status == taskProcessing:
 		rows = append(rows, accentStyle.paragraphs(dotted(stateBusy.sign+" processing", t.Note), width)...)
-	case taskFailed, taskCancelled:
+	case t.Status == taskFailed || t.Status == taskCancelled:
 		rows = append(rows, badStyle.paragraphs(strings.TrimSuffix(stateFailed.sign+" "+t.Status+": "+t.Error, ": "), width)...)
 	}
 	return rows

@@ -46,14 +46,15 @@ func (u *tui) followPane() {
 	if u.typingInto != "" && u.typingInto != e.pane.ID {
 		u.typingInto, u.notice = "", notice{"The pane has closed, so keys no longer go to it", alertStyle}
 	}
-	if u.showsTasks() {
+	if u.showsTasks() && !u.showsAll() {
 		e = entry{}
 	}
 	p := e.pane
 	if p.ID == v.pane.ID {
 		v.pane = p
 	}
-	want := subject{p.ID, p.pid, p.Dead, u.scroll > 0 && e.line == 0, e.line, u.results}
+	scrolledBack := u.scroll > 0 && e.line == 0 && !u.showsTasks()
+	want := subject{p.ID, p.pid, p.Dead, scrolledBack, e.line, u.results}
 	if want == v.wanted {
 		return
 	}
@@ -114,8 +115,9 @@ func (u *tui) capture(ctx context.Context, of subject) (string, error) {
 	return r.Output, err
 }
 
-func (u *tui) drawPreview(c canvas) {
-	v := &u.preview
+// drawScreen shows the preview.
+func (u *tui) drawScreen(c canvas) {
+	v, scroll := &u.preview, u.scrollable(c, false)
 	p, border := v.pane, faintStyle
 	note := faintStyle.of(fmt.Sprintf("%s %d×%d", p.ID, p.Width, p.Height))
 	switch {
@@ -144,11 +146,11 @@ func (u *tui) drawPreview(c canvas) {
 	case v.err != nil:
 		c.put(0, 0, badStyle.paragraphs(v.err.Error(), c.width())...)
 	default:
-		u.drawPaneText(c)
+		u.drawPaneText(c, scroll)
 	}
 }
 
-func (u *tui) drawPaneText(c canvas) {
+func (u *tui) drawPaneText(c canvas, scroll *int) {
 	v := &u.preview
 	state := u.stateOf(entry{pane: v.pane, agent: u.agentIn(v.pane)})
 	var rows []glyphs
@@ -172,7 +174,7 @@ func (u *tui) drawPaneText(c canvas) {
 	if v.line > 0 {
 		centred = clamp(len(rows)-matchRow-(len(c)+1)/2, len(rows)-len(c))
 	}
-	back := centred + u.scroll
+	back := centred + *scroll
 	c.tail(rows, &back)
 	if above := len(rows) - len(c) - back; above > 0 && state == stateBlocked {
 		top := c.part(0, 0, c.width(), 1)
@@ -180,7 +182,7 @@ func (u *tui) drawPaneText(c canvas) {
 		top.put(0, 0, alertStyle.bold().of("↑ "+counted(above+1, "more row")+" above"))
 	}
 	if v.subject == v.wanted {
-		u.scroll = back - centred
+		*scroll = back - centred
 		u.followPane() // there may have been nothing to scroll back to
 	}
 }

@@ -16,6 +16,7 @@ const (
 	splitWidth   = 40  // with fewer columns, only the list shows
 	besideAgents = 130 // with fewer, an agent shows below the roster, whose rows need the width
 	stackHeight  = 16  // and with fewer rows as well, only the roster shows
+	allHeight    = 30  // with this many rows beside besideAgents columns, its screen and its conversation both show
 	namedWidth   = 76  // with fewer columns, the program's name goes
 )
 
@@ -56,6 +57,9 @@ func (u *tui) drawBody(c canvas) {
 		u.panel(c, faintStyle, nil, nil).padded().centre(u.emptiness())
 	case u.zoomed || u.typingInto != "":
 		u.drawSelected(c)
+	case u.showsAll():
+		u.drawScreen(c.part(left, 0, width-left, len(c)))
+		u.drawRosterAbove(c.part(0, 0, left, len(c)), u.drawConversation)
 	case left < width:
 		u.drawList(c.part(0, 0, left, len(c)))
 		if height < boxedHeight {
@@ -64,13 +68,23 @@ func (u *tui) drawBody(c canvas) {
 		}
 		u.drawSelected(c.part(left, 0, width-left, len(c)))
 	case u.menu == &u.roster && height >= stackHeight:
-		const borders = 2
-		top := min(len(u.roster.entries)+borders, len(c)/2)
-		u.drawList(c.part(0, 0, width, top))
-		u.drawSelected(c.part(0, top, width, len(c)))
+		u.drawRosterAbove(c, u.drawSelected)
 	default:
 		u.drawList(c)
 	}
+}
+
+// showsAll reports whether there is room for the roster, an agent's conversation and its screen at once.
+func (u *tui) showsAll() bool {
+	screen := u.console.canvas
+	return u.menu == &u.roster && !u.zoomed && screen.width() >= besideAgents && len(screen) >= allHeight
+}
+
+func (u *tui) drawRosterAbove(c canvas, drawBelow func(canvas)) {
+	const borders = 2
+	top := min(len(u.roster.entries)+borders, len(c)/2)
+	u.drawList(c.part(0, 0, c.width(), top))
+	drawBelow(c.part(0, top, c.width(), len(c)))
 }
 
 // listWidth returns how many columns the list that is on show takes.
@@ -111,15 +125,41 @@ func (u *tui) drawList(c canvas) {
 		title, note = "/"+u.results.pattern, fmt.Sprint(u.results.count, " found")
 	}
 	u.regions = append(u.regions, u.menu.draw(u.panel(c, faintStyle, boldStyle.of(title), faintStyle.of(note))))
+	inside := max(0, len(c)-2)
+	if hidden := len(u.menu.entries) - u.menu.top - inside; hidden > 0 {
+		u.footnote(c, faintStyle.of(fmt.Sprint("↓ ", hidden, " more")))
+	}
+}
+
+// footnote writes in the bottom border of the panel that fills c, if it has one.
+func (u *tui) footnote(c canvas, note glyphs) {
+	if len(note) > 0 && len(u.console.canvas) >= boxedHeight && len(note)+aroundTitle <= c.width() {
+		space := plainStyle.of(" ")
+		c.put(c.width()-len(note)-4, len(c)-1, slices.Concat(space, note, space))
+	}
 }
 
 func (u *tui) drawSelected(c canvas) {
-	u.regions = append(u.regions, region{canvas: c, wheel: func(by int) { u.scroll -= by * wheelRows }})
 	if u.showsTasks() {
-		u.drawAgent(c)
+		u.drawConversation(c)
 	} else {
-		u.drawPreview(c)
+		u.drawScreen(c)
 	}
+}
+
+// scrollable lets the wheel scroll c, which is an agent's conversation or else a pane.
+// It returns how many rows back c is. Where both show, only one can be scrolled at a time.
+func (u *tui) scrollable(c canvas, isConversation bool) (back *int) {
+	u.regions = append(u.regions, region{canvas: c, wheel: func(by int) {
+		if u.showsTasks() != isConversation {
+			u.agentScreen, u.scroll = !isConversation, 0
+		}
+		u.scroll -= by * wheelRows
+	}})
+	if u.showsTasks() != isConversation {
+		return new(int)
+	}
+	return &u.scroll
 }
 
 // emptiness explains a menu with no entries.
