@@ -236,22 +236,15 @@ func targetCandidates(a *app, team string) []candidate {
 	return found
 }
 
-// agentsOf lists one team's agents, or with no team everyone's.
-func agentsOf(a *app, team string) []agent {
-	answer, err := a.invoke(context.Background(), "list-agents", listAgentsArgs{Team: team})
-	if err != nil {
-		return nil
-	}
-	return answer.(agentReply).agents
-}
-
 // agentsIn lists the agents that a tool would find, given team as its argument.
-func agentsIn(a *app, team string) []agent {
+// It reads only the state, where list-agents would also run git.
+func agentsIn(a *app, team string) []rosterEntry {
 	s, err := a.teams.open(team)
 	if err != nil {
 		return nil
 	}
-	return agentsOf(a, s.name)
+	agents, _ := s.list(context.Background(), false)
+	return agents
 }
 
 func agentCandidates(a *app, team string) (found []candidate) {
@@ -271,10 +264,11 @@ func questionCandidates(a *app, team string) (found []candidate) {
 }
 
 func teamCandidates(a *app, _ string) (found []candidate) {
-	for _, g := range agentsOf(a, "") {
-		found = append(found, candidate{g.Team, "team"})
+	names, _ := a.teams.names()
+	for _, name := range names {
+		found = append(found, candidate{name, "team"})
 	}
-	return slices.Compact(found)
+	return found
 }
 
 func taskCandidates(a *app, team string) (found []candidate) {

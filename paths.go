@@ -1,6 +1,6 @@
 package main
 
-// Paths: those that callers give, the project that we are in, and our own binary.
+// Paths: those that callers give, the directory that we began in, and our own binary.
 
 import (
 	"errors"
@@ -72,6 +72,16 @@ func directory(path string) (string, error) {
 	return dir, nil
 }
 
+// executable returns this binary's path, and whether it outlasts this process,
+// which one made by go run does not.
+func executable() (path string, lasts bool, err error) {
+	path, err = os.Executable()
+	madeByGoRun := strings.Contains(path, "/go-build") || goCacheEntry().MatchString(path)
+	return path, !madeByGoRun, err
+}
+
+var goCacheEntry = lazyRegexp(`/[0-9a-f]{64}-d/`)
+
 // projectDir returns the root of the git repository that we began in, or else startDir.
 func projectDir() (string, error) {
 	if startDir == "" {
@@ -89,12 +99,3 @@ func checkoutOf(path string) string {
 	}
 	return path
 }
-
-// executable returns this binary's path, and whether it outlasts this process,
-// which one made by go run does not.
-func executable() (path string, lasts bool, err error) {
-	path, err = os.Executable()
-	return path, !strings.Contains(path, "/go-build") && !goCacheEntry().MatchString(path), err
-}
-
-var goCacheEntry = lazyRegexp(`/[0-9a-f]{64}-d/`)

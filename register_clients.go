@@ -24,6 +24,14 @@ var configPlaces = map[string]func(name string, global bool) ([]configPlace, err
 	"claude": claudePlaces, "codex": codexPlaces, "gemini": geminiPlaces, "opencode": opencodePlaces,
 }
 
+// currentCheckout returns the root of the git checkout that we are in, or else our directory.
+func currentCheckout() (string, error) {
+	if _, err := absPath("."); err != nil {
+		return "", errNoWorkingDir
+	}
+	return cmp.Or(checkoutAround(startDir), startDir), nil
+}
+
 // clientTimeout ends a client's command that hangs, and register then fails.
 const clientTimeout = 2 * time.Minute
 
@@ -104,7 +112,7 @@ func editedFile(path string, spell func(serverEntry) any, keys ...string) config
 func claudePlaces(name string, global bool) ([]configPlace, error) {
 	home, _ := os.UserHomeDir()
 	path := filepath.Join(cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), home), ".claude.json")
-	checkout, err := projectDir()
+	checkout, err := currentCheckout()
 	if err != nil {
 		return nil, err
 	}
@@ -194,7 +202,7 @@ func codexPlaces(name string, _ bool) ([]configPlace, error) {
 		_, err := runClient(noProject, "codex", append([]string{"mcp", "add", name, "--"}, want.argv()...)...)
 		return err
 	}
-	checkout, _ := projectDir()
+	checkout, _ := currentCheckout()
 	projectFile := filepath.Join(checkout, ".codex/config.toml")
 	if home, _ := os.UserHomeDir(); checkout == home || !isRegularFile(projectFile) {
 		return []configPlace{global}, nil
@@ -262,7 +270,7 @@ type opencodeEntry struct {
 // and it turns an argument of digits into a number, which OpenCode then refuses.
 func opencodePlaces(name string, global bool) ([]configPlace, error) {
 	home, _ := os.UserHomeDir()
-	checkout, err := projectDir()
+	checkout, err := currentCheckout()
 	if err != nil {
 		return nil, err
 	}

@@ -35,7 +35,7 @@ func (u *tui) bindings() []binding {
 	move := func(by int) func(entry) { return func(entry) { u.menu.move(by) } }
 	scroll := func(by int) func(entry) { return func(entry) { u.scroll += by } }
 	return []binding{
-		{"Escape", "esc", "back", "", "", u.zoomed || u.scroll != 0, func(entry) { u.zoomed, u.scroll = false, 0 }},
+		{"Escape", "esc", "back", "", "", u.zoomed || u.scroll != 0 || inAgents && u.agentScreen, func(entry) { u.zoomed, u.scroll, u.agentScreen = false, 0, false }},
 		{"Escape", "esc", "back", "", "", !inTree && !inAgents, u.leaveResults},
 		{"a", "a", "answer", "answer its question", "answer-agent", e.agent.Question != nil, u.answerAgent},
 		{"a", "a", "answer", "", "send-keys", blocked && e.agent.Question == nil, u.typeInto},
@@ -61,7 +61,7 @@ func (u *tui) bindings() []binding {
 		{"Tab BTab 2", "tab", "agents", "panes or agents", "", hasBoth && !inAgents, u.showAgents},
 		{"Enter", "enter", "jump", "jump to the pane", "focus", onPane, u.jump},
 		{"Tab BTab Escape 1", "tab", "panes", "", "", hasBoth && inAgents, func(entry) { u.switchTo(&u.tree) }},
-		{"v", "v", "screen", "its screen or its conversation", "list-tasks", inRoster && onPane, func(entry) { u.agentScreen, u.scroll = !u.agentScreen, 0 }},
+		{"v", "v", "screen", "its screen or its conversation", "list-tasks", inAgents && onPane, func(entry) { u.agentScreen, u.scroll = !u.agentScreen, 0 }},
 		{"r", "r", "run", "run a command", "execute-command", onPane && !onAgent && e.pane.Agent == nil, u.runCommand},
 		{"s", "s", "send", "send keys: text or key names", "send-keys", onPane, u.sendLine},
 		{"i", "i", "type", "type into the pane, live", "send-keys", onPane && !e.pane.Self, u.typeInto},

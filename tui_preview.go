@@ -133,7 +133,11 @@ func (u *tui) drawScreen(c canvas) {
 	case p.Dead:
 		note = u.doing(p)
 	}
-	title := boldStyle.of(p.Target).add(faintStyle, strings.TrimRight(" "+tilde(p.Directory), " "))
+	title := boldStyle.of(p.Target)
+	if g := u.agentIn(p); g.Name != "" && u.menu == &u.roster {
+		title = boldStyle.of(g.Name).add(faintStyle, " · "+p.Target)
+	}
+	title = title.add(faintStyle, strings.TrimRight(" "+tilde(p.Directory), " "))
 	if len(title)+len(note)+aroundBoth > c.width() {
 		title = title.fit(max(c.width()-len(note)-aroundBoth, textWidth(p.Target)+2))
 	}
@@ -169,6 +173,9 @@ func (u *tui) drawPaneText(c canvas, scroll *int) {
 		default:
 			rows = append(rows, l)
 		}
+	}
+	if state != stateNone && len(rows) > len(c) { // such programs leave most of a tall screen empty
+		rows = slices.CompactFunc(rows, func(a, b glyphs) bool { return v.line == 0 && a.blank() && b.blank() })
 	}
 	centred := 0 // how far back the match is in the middle
 	if v.line > 0 {

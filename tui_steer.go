@@ -5,8 +5,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -180,7 +178,7 @@ func (p *diffPage) goToFile(step int) {
 }
 
 func (p *diffPage) hints(u *tui) []keyHint {
-	hints := []keyHint{{"esc", "back"}, {"j/k", "scroll"}, {"space", "page"}, {"] [", "next, last file"}}
+	hints := []keyHint{{"esc", "back"}, {"j/k", "scroll"}, {"space", "page"}, {"] [", "next or previous file"}}
 	if u.withheld("merge-agent") == nil {
 		hints = append(hints, keyHint{"m", "merge"})
 	}
@@ -283,8 +281,7 @@ func (u *tui) newAgent(e entry) {
 	ready.hidden = func() bool { return kindOfCommand(cmp.Or(command.String(), kindClaude)) != kindOther }
 	dir := text("Directory", tilde(start), "")
 	worktree := text("Worktree", "", "a git worktree of its own, on a new branch")
-	_, err := os.Stat(filepath.Join(checkoutOf(start), ".git"))
-	worktree.isBox, worktree.ticked = true, err == nil
+	worktree.isBox, worktree.ticked = true, checkoutAround(start) != ""
 
 	f := &form{title: "New agent", fields: []*formField{name, prompt, command, ready, dir, worktree}}
 	f.submit = func() {

@@ -67,6 +67,8 @@ func (u *tui) drawBody(c canvas) {
 			left++
 		}
 		u.drawSelected(c.part(left, 0, width-left, len(c)))
+	case u.menu == &u.roster && u.agentScreen: // half of the rows would cut a dialog
+		u.drawSelected(c)
 	case u.menu == &u.roster && height >= stackHeight:
 		u.drawRosterAbove(c, u.drawSelected)
 	default:
