@@ -174,32 +174,6 @@ func TestKilledAtAnyStep(t *testing.T) {
 	})
 }
 
-func TestAnOrphanedStubRunsNothing(t *testing.T) {
-	r := newRig(t)
-	pane, h := r.shell("bash"), r.serve()
-	r.types(pane, stub(bash, marks{}))
-	r.sees(pane, `eval.*\)"`)
-	equal(t, "a stub at the prompt is cleared", h.run(pane, "echo ok").output(), "ok\n")
-	r.sees(pane, `ok\n\$\z`)
-	r.types(pane, stub(bash, marks{})+"\r")
-	terminal, _ := openTTY(r.show(pane, "#{pane_tty}"))
-	defer terminal.close()
-	eventually(t, "the stub to read", func() bool { mode, _ := terminal.mode(); return mode.cooked })
-	r.types(pane, "echo touch ran\r")
-	r.sees(pane, `(?s)eval.*\$\z`)
-	equal(t, "files", h.run(pane, "ls").output(), "")
-}
-
-func TestAnOrphanedStubIsDismissed(t *testing.T) {
-	inEachShell(t, func(t *testing.T, r *rig, name string) {
-		pane, h := r.shell(name), r.serve()
-		r.types(pane, stub(shellNamed(name), marks{})+"\r")
-		eventually(t, "the stub to be entered", func() bool { return r.show(pane, "#{cursor_x}") == "0" })
-		equal(t, "output", h.run(pane, "echo ok").output(), "ok\n")
-		lacks(t, r.screen(pane), markCode)
-	})
-}
-
 func TestClientStopsReading(t *testing.T) {
 	r := newRig(t)
 	pane := r.start("seq 1000; cat")

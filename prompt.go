@@ -1,318 +1,371 @@
 package main
 
+// This file judges whether a pane is at an empty shell prompt. It does no I/O:
+// tracker_prompt.go takes the snapshot. A shell that has the helper answers for
+// its own line, so what is judged from the screen here matters only before the
+// helper is loaded, and where the stub is used.
+
 import (
-	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-	"syscall"
 	"time"
+	"unicode/utf8"
 )
 
-// A prompt is what a pane is doing, as far as typing a command goes.
+// A prompt is a snapshot of a pane, as far as typing a command goes.
 type prompt struct {
-	ready       bool   // a shell is waiting for a command
-	shell       shell  // the one in the foreground, if any
-	program     string // the name of what is in the foreground
-	pid         int
-	cooked      bool   // the kernel edits the line, as for dash
-	erase       string // the key that erases a character
+	looked  time.Time // just before it was taken
+	wrapped bool      // the shell is behind a program such as script, on a terminal of its own
+	program string    // the name of what is in the foreground
+	pid     int
+	shell   shell // its family, if it is an interactive shell; unknown if it leads to another machine
+	helper  helperState
+
+	mode        ttyMode
+	mayBeRead   bool // a process is blocked reading the terminal, or this system cannot tell
+	hasReader   bool // one certainly is
+	unread      bool // keys have come that nothing has read
+	noEditor    bool // the shell leaves its line to the kernel, as dash does
+	startingUp  bool // it is the pane's first program, young, and likely to become a shell
+	runningHook bool // the shell has the foreground while it runs its rc file or a hook
+
 	view        *view
-	left, right string // the caret's line, on each side of the caret
+	left, right string   // the caret's line, on each side of the caret
+	familiar    []string // words that a prompt may show: the user, the host and the directory
 }
 
-// relays pass a terminal through to a shell elsewhere. Others are known by their prompt.
-var relays = []string{"ssh", "autossh", "sshpass", "et", "tsh", "docker", "podman", "nerdctl", "kubectl", "oc", "lxc", "incus",
-	"machinectl", "sudo", "su", "doas", "run0", "script", "telnet", "adb"}
-
-var (
-	// shellPrompt is a line that only a shell is likely to show.
-	shellPrompt = lazyRegexp(`(?:^|[^-=('\d]|[a-z]-?[\d.]+)[$#%] +$|@.*[$#%] *$|^[$#%]$|[❯➜»λ✗] +$|^➜ |[@~/].*> $`)
-	// asking is a line that a shell's own read is likely to show.
-	asking = lazyRegexp(`[:?] *$|^read> $`)
-	// readCommand is a command that has the shell read a line.
-	readCommand = lazyRegexp(`\b(read|vared|select) `)
-	// ranSomething is a line that shows a command after a prompt.
-	ranSomething = lazyRegexp(`[$#%>❯➜»λ] +\S`)
-)
-
-// inspect finds what p is doing. Unless always is set, it reads the screen only
-// if the terminal's state allows for a prompt.
-func (tr *tracker) inspect(p pane, t tty, always bool) (at prompt, err error) {
-	root, _ := processInfo(p.pid)
-	args := processArgs(root.foreground)
-	mode, modeErr := t.mode()
-	if len(args) > 1 && filepath.Base(args[0]) == "busybox" {
-		args = args[1:]
+// isLineEditor reports whether the terminal is set up as s's line editor leaves
+// it. The shell's own `read -s -n1` also turns off line mode and echo, so those
+// two are not enough.
+func (m ttyMode) isLineEditor(s shell) bool {
+	if m.cooked || m.echo {
+		return false
 	}
-	at.pid, at.cooked, at.erase = root.foreground, mode.cooked, mode.erase
-	if len(args) > 0 {
-		at.program = filepath.Base(strings.TrimPrefix(args[0], "-"))
-		if interactive(args) {
-			at.shell = shellNamed(args[0])
-		}
-	}
-	// A line editor turns off more than a shell's read does.
-	editing := !mode.cooked && !mode.echo && (at.shell != bash || !mode.crToNL) && (at.shell != zsh || !mode.quoteKey)
-	reader, known := t.hasReader()
-	reading := mode.cooked && mode.echo && (reader || !known) && (at.shell == posix || slices.Contains(args, "--noediting"))
-	if mode.relayed && at.shell == "" {
-		at.shell = unknown
-	}
-	possible := at.shell != "" && (editing || reading)
-	if !possible && !always && modeErr == nil {
-		return at, nil
-	}
-	if err := at.read(tr.tmux, p); err != nil {
-		return at, err
-	}
-	switch known := tr.recall(p).prompt; {
-	case !possible || at.view.dead():
-	case at.shell == unknown:
-		at.ready = !at.view.fullScreen && (shellPrompt().MatchString(at.left) || slices.Contains(relays, at.program) && at.left == known && known != "")
-	default:
-		at.ready = (at.left != "" || !reading) && (at.left == known && known != "" || !at.isRead(known))
-	}
-	return at, nil
-}
-
-// isRead reports whether the line is a question of the shell's read, for which
-// the terminal is set just as for a prompt. What tells is a command above it,
-// after a prompt of another kind.
-func (at prompt) isRead(known string) bool {
-	unlike := func(prompt string) bool {
-		return prompt != "" && !strings.Contains(at.left, head(prompt, 2)) && !strings.Contains(at.left, "@")
-	}
-	above := at.view.lines[:at.view.caretLine()]
-	if yesNo().MatchString(at.left[max(0, len(at.left)-16):]) {
-		return true
-	}
-	if asking().MatchString(at.left) && unlike(known) { // a main prompt that ends so may just have changed
-		return !asking().MatchString(known) || len(above) > 0 && readCommand().MatchString(above[len(above)-1].text)
-	}
-	for _, l := range slices.Backward(above) {
-		if ranSomething().MatchString(l.text) {
-			return unlike(l.text) && (asking().MatchString(at.left) || readCommand().MatchString(l.text) && !shellPrompt().MatchString(at.left))
-		}
-	}
-	return false
-}
-
-// promptDepth is how many rows above the screen a prompt and the stub can reach.
-const promptDepth = 16
-
-// read looks at the screen again.
-func (at *prompt) read(t *tmux, p pane) (err error) {
-	if at.view, err = t.look(p, promptDepth); err == nil {
-		at.left, at.right = at.view.aroundCaret()
-		at.left = tail(at.left, 256) // it may follow any amount of output
-	}
-	return err
-}
-
-// interactive reports whether a shell with these arguments takes its commands from the terminal.
-func interactive(args []string) bool {
-	for i := 1; i < len(args); i++ {
-		switch arg := args[i]; {
-		case arg == "-s":
-			return true
-		case slices.Contains([]string{"--rcfile", "--init-file", "-o", "+o", "-O", "+O", "-C", "--init-command", "--features"}, arg):
-			i++
-		case arg == "--command", !strings.HasPrefix(arg, "-") && !strings.HasPrefix(arg, "+"),
-			!strings.HasPrefix(arg, "--") && strings.Contains(arg, "c"):
-			return false
-		}
+	switch s {
+	case bash:
+		return !m.crToNL // readline reads CR itself; read does not
+	case zsh:
+		return !m.quoteKey // zle takes over Ctrl-V; read -q does not
 	}
 	return true
 }
 
-// awaitPrompt waits for as long as it is likely that a prompt is coming. It
-// calls slow if there is none for half a second.
-func (tr *tracker) awaitPrompt(ctx context.Context, p pane, t tty, slow func()) (at prompt, err error) {
-	began, ended := time.Now(), tr.recall(p).ended
-	repaint := sync.OnceFunc(func() { syscall.Kill(at.pid, syscall.SIGWINCH) })
-	dismiss := sync.OnceFunc(func() {
-		up, _ := at.view.stubPlace(stub(at.shell, marks{}), 0)
-		tr.tmux.paste(p, dismissStub(up))
-	})
-	_, err = poll(ctx, forever, func() (bool, error) {
-		if at, err = tr.inspect(p, t, true); err != nil {
-			return false, err
-		}
-		waited, patience := time.Since(began), 300*time.Millisecond
-		reader, _ := t.hasReader()
-		switch {
-		case at.ready && t.hasInput(): // so the screen is out of date
-			if at.ready = false; waited < echoLimit {
-				return false, nil
-			}
-			return false, at.refusal(p, "has keys that its shell has yet to read", "Try again, or use another pane")
-		case at.ready && at.shell == fish && at.left == "" && waited > patience/3:
-			// Other output has pushed the prompt up, and fish would go on editing where it was.
-			repaint()
-			return waited > 2*patience, nil
-		case at.ready:
-			return at.left != "" || waited > patience, nil // a line editor starts before its prompt is drawn
-		case at.view.fullScreen || at.view.dead():
-			patience = 0
-		case at.left == "" && at.hasStubWaiting(): // a process of ours was killed just after its Enter
-			if patience = 2 * time.Second; waited > settleTime {
-				dismiss()
-			}
-		case t.age(p.pid) < time.Minute && ended.IsZero() && starting(p, t, at):
-			patience = forever
-		case time.Since(ended) < 3*time.Second && at.left == "":
-			patience = 3 * time.Second // the prompt may run slow programs
-		case at.shell != "" && at.left == "", at.shell == posix && !reader: // sh draws its prompt before it reads
-			patience = 2 * time.Second
-		}
-		if waited < patience {
-			if waited > 500*time.Millisecond {
-				slow()
-			}
-			return false, nil
-		}
-		if again, _ := tr.inspect(p, t, false); again.ready { // the prompt came in the middle of the first look
-			return false, nil
-		}
-		return false, at.refusal(p, "is not at a shell prompt: it is running "+at.describe(p),
-			"Use send-keys to type into it, or use another pane")
-	})
-	if ctx.Err() != nil && at.view != nil && !at.ready {
-		err = at.refusal(p, "did not reach a shell prompt in time: it is running "+at.describe(p), "Try again, with a longer timeout")
-	}
-	return at, err
-}
-
-// starting reports whether the pane's own shell has yet to show its first prompt.
-func starting(p pane, t tty, at prompt) bool {
-	args := processArgs(p.pid)
-	if reader, _ := t.hasReader(); len(args) == 0 || reader && at.left != "" { // the rc file may be asking something
-		return len(args) == 0
-	}
-	if shellNamed(args[0]) != "" && !interactive(args) { // what counts is the last program of its script
-		script := args[len(args)-1]
-		last := strings.Fields(script[strings.LastIndexAny(script, ";&")+1:])
-		args = slices.DeleteFunc(last, func(word string) bool { return word == "exec" })
-	}
-	if len(args) == 0 {
+// takesLine reports whether a shell has set the terminal up to read a line, which needs no screen to tell.
+func (at prompt) takesLine() bool {
+	if at.shell == "" {
 		return false
 	}
-	name := filepath.Base(args[0])
-	return (shellNamed(name) != "" && interactive(args) || strings.HasPrefix(name, "tmux") || slices.Contains(relays, name) && at.left == "") &&
-		!slices.ContainsFunc(at.view.lines, func(l line) bool { return ranSomething().MatchString(l.text) })
+	return at.mode.isLineEditor(at.shell) || at.noEditor && at.mode.cooked && at.mode.echo && at.mayBeRead
 }
 
-func (at prompt) describe(p pane) string {
-	if at.program == "" || at.shell != "" && at.shell != unknown {
-		return "a command in " + clipTo(p.Command, 60)
+// whyNotReady says why a command cannot be given to the pane, or "" if a shell
+// is waiting for one. known is the pane's prompt, if that has been found empty before.
+func (at prompt) whyNotReady(known string) string {
+	isKnown := known != "" && at.left == known
+	switch {
+	case at.shell == "":
+		return "the foreground program is no shell"
+	case !at.takesLine():
+		return "the terminal is not set up as at a prompt"
+	case at.view.dead():
+		return "the pane is dead"
+	case at.unread:
+		return "the shell has keys yet to read, so the screen is out of date"
+	case at.helper == helperLoaded || isKnown:
+		return ""
+	case at.shell == unknown && at.view.fullScreen:
+		return "a full-screen program is showing"
+	case at.shell == unknown && !isShellPrompt(at.left):
+		return "the last line does not look like a shell's prompt"
+	case at.shell == unknown:
+		return ""
+	case at.mode.cooked && at.left == "":
+		return "there is no prompt, so this may be the shell's read"
+	case at.isRead(known):
+		return "the line looks like a question of the shell's read"
 	}
-	return clipTo(at.program, 60)
+	return ""
 }
 
-// A refusal says why a pane is not fit for a command, and shows its screen.
-type refusal struct{ error }
+// How long a prompt is waited for. When one of these has passed, the command is refused.
+const (
+	glancePatience = 300 * time.Millisecond // for a program that may be just ending
+	shellPatience  = 3 * time.Second        // for a shell that has yet to draw its prompt
+	hookPatience   = 15 * time.Second       // for a shell's rc file or hooks
+)
 
-func (at prompt) refusal(p pane, why, next string) error {
-	return refusal{fmt.Errorf("pane %s %s, so the command was not run. %s.\n%s", p.ID, why, next, report(tail(joinLines(at.view.screen()), 3000)))}
+// patience says how long it is likely to be before a pane that is not ready is.
+func (at prompt) patience(m paneMemory) time.Duration {
+	justEnded := time.Since(m.ended) < shellPatience
+	switch {
+	case at.view.fullScreen || at.view.dead():
+		return 0
+	case at.takesLine() && at.unread:
+		return echoLimit
+	case at.startingUp && m.ended.IsZero():
+		return forever
+	case at.runningHook && !at.hasReader:
+		return hookPatience
+	case at.left == "" && (justEnded || at.shell != ""):
+		return shellPatience
+	case at.noEditor && !at.hasReader: // dash draws its prompt before it reads
+		return shellPatience
+	}
+	return glancePatience
 }
 
-// What the screen alone tells of text that someone has typed and not yet run.
+var (
+	// askingLine is a line that a shell's own read is likely to show.
+	askingLine = lazyRegexp(`[:?] *$|^read> $`)
+	// wordedQuestion is one that is hardly a prompt, unless it shows where the shell is.
+	wordedQuestion = lazyRegexp(`\pL[^$#%❯]*[:?>] *$|\pL \pL.* [$#%] $`)
+	// readCommand is a command that has the shell read a line.
+	readCommand = lazyRegexp(`\b(read|vared|select)\b`)
+)
+
+// isRead reports whether the line is a question of the shell's read, for which
+// the terminal is set just as for a prompt.
+func (at prompt) isRead(known string) bool {
+	if yesNo().MatchString(tail(at.left, 16)) {
+		return true
+	}
+	above := at.view.lines[:at.view.caretLine()]
+	isUnlike := func(prompt string) bool {
+		return prompt != "" && !strings.Contains(at.left, head(prompt, 2)) && !strings.Contains(at.left, "@")
+	}
+	if askingLine().MatchString(at.left) && isUnlike(known) {
+		followsRead := len(above) > 0 && readCommand().MatchString(above[len(above)-1].text)
+		return followsRead || !askingLine().MatchString(known) // a main prompt that ends so may just have changed
+	}
+	for _, l := range slices.Backward(above) {
+		if ranSomething().MatchString(l.text) {
+			askedByRead := readCommand().MatchString(l.text) && !strings.HasPrefix(l.text, at.left)
+			return isUnlike(l.text) && (askingLine().MatchString(at.left) || askedByRead) || askedByRead && at.left == ""
+		}
+	}
+	// No command is in sight, as after a clear. zsh's read has no line editor.
+	showsWhere := slices.ContainsFunc(at.familiar, func(word string) bool { return strings.Contains(at.left, word) })
+	endsAsKnown := known != "" && strings.HasSuffix(at.left, known) && askingLine().MatchString(known)
+	return at.shell != zsh && wordedQuestion().MatchString(at.left) && !showsWhere && !endsAsKnown
+}
 
 var (
 	zshContinuation = lazyRegexp(`^((for|foreach|while|until|repeat|select|if|then|else|elif|case|function|cursh|subsh|cmdsubst|mathsubst|math|cond|array|always|[db]?quote|heredocd?|braceparam|pipe|errpipe|cmdand|cmdor) ?)+> $`)
-	firstPrompt     = lazyRegexp(`^.*?[$#%>❯➜»λ]\s*|^\S+ `)
+	firstPrompt     = lazyRegexp(`^.*?[` + promptSigns + `]\s*|^\S+ `)
 )
 
-// continuing reports whether the prompt asks for more of a command that someone
-// began. known is the pane's main prompt, if that has been seen.
-func (at prompt) continuing(known string) bool {
+// isContinuation reports whether the prompt asks for more of a command that someone began.
+func (at prompt) isContinuation(known string) bool {
 	if zshContinuation().MatchString(at.left) {
 		return true
 	}
-	usual := at.left == "> "
-	if at.shell == fish || !usual && (at.left == known && known != "" || shellPrompt().MatchString(at.left)) {
+	isUsual, isKnown := at.left == "> ", known != "" && at.left == known
+	if at.shell == fish || !isUsual && (isKnown || isShellPrompt(at.left)) {
 		return false
 	}
-	// Gather the lines that have this prompt, and the one that they may continue.
-	v, first := at.view, at.view.caretLine()
-	var code string
-	for first > 0 && at.left != "" && strings.HasPrefix(v.lines[first-1].text+" ", at.left) {
-		first--
-		code = strings.TrimPrefix(v.lines[first].text+" ", at.left)[:max(0, len(v.lines[first].text)-len(at.left))] + "\n" + code
-	}
-	if code = strings.TrimSuffix(code, "\n"); strings.HasSuffix(code, "^C") {
+	first, code := at.continuedLines()
+	switch {
+	case strings.HasSuffix(code, "^C"):
 		return false
+	case unfinished(code): // the main prompt may look the same
+		return true
+	case isKnown:
+		return false
+	case first == 0: // the line that they may continue is out of sight
+		return at.view.lines[0].row > 0 && at.left != ""
 	}
-	if unfinished(code) { // the main prompt may look the same
+	opening := at.view.lines[first-1].text
+	begun, afterKnown := strings.CutPrefix(opening, known)
+	afterKnown = afterKnown && known != ""
+	showsCommand := afterKnown || ranSomething().MatchString(opening)
+	if isUsual && showsCommand {
 		return true
 	}
-	if first == 0 || at.left == known && known != "" {
-		return first == 0 && v.lines[0].row > 0 && at.left != known
-	}
-	opening := v.lines[first-1].text
-	if usual && (ranSomething().MatchString(opening) || known != "" && strings.HasPrefix(opening, known)) {
-		return true
-	}
-	begun, found := strings.CutPrefix(opening, known)
-	if known == "" || !found {
+	if !afterKnown {
 		begun = opening[len(firstPrompt().FindString(opening)):]
-		found = usual || ranSomething().MatchString(opening)
 	}
-	return found && unfinished(strings.TrimSuffix(begun+"\n"+code, "\n"))
+	return (isUsual || showsCommand) && unfinished(strings.TrimSuffix(begun+"\n"+code, "\n"))
 }
 
-// showsText reports whether the caret's line plainly has text typed on it. Any
-// key could disturb that, as by taking back the slash of a completion.
-func (at prompt) showsText(known paneMemory) bool {
-	if !strings.HasSuffix(at.left, " ") && !strings.ContainsAny(tail(at.left, 1), "$#%>") && at.left != known.prompt && ranSomething().MatchString(at.left) {
-		return true
+// continuedLines returns the first of the lines just above the caret that have its prompt, and the text after their prompts.
+func (at prompt) continuedLines() (first int, code string) {
+	var texts []string
+	for first = at.view.caretLine(); first > 0 && at.left != ""; first-- {
+		text, found := strings.CutPrefix(at.view.lines[first-1].text+" ", at.left)
+		if !found {
+			break
+		}
+		texts = append(texts, strings.TrimSuffix(text, " "))
 	}
-	rightPrompt := strings.HasPrefix(at.right, " ") && at.view.width-at.view.caretX-textWidth(at.right) <= 4
-	leftOver := at.cooked || strings.HasSuffix(known.lastLine, at.right) // a progress line that the prompt was drawn over
-	return at.right != "" && !rightPrompt && !leftOver
+	slices.Reverse(texts)
+	return first, strings.Join(texts, "\n")
 }
 
-// hasTextBeforeStub reports whether anything stands between the prompt and the stub.
-func (at prompt) hasTextBeforeStub(prompt, stub string) bool {
-	for _, l := range slices.Backward(at.view.lines[:at.view.caretLine()+1]) {
-		rest, prompted := strings.CutPrefix(l.text, prompt)
-		if typed, _, found := strings.Cut(rest, head(stub, 16)); found || prompted {
-			// Without echoe, our own letters and the keys that erase them still show.
-			return found && prompted && prompt != "" && strings.Trim(typed, `li ^?H\/`) != ""
+var searchPrompt = lazyRegexp(`^\((failed )?(reverse-)?i-search\)|^(failing )?(bck|fwd)-i-search:`)
+
+// isMidWord reports whether the caret follows something that was typed. Any key
+// could disturb that, as by ending a search or taking back the slash of a completion.
+func (at prompt) isMidWord(known string) bool {
+	endsAsPrompt := strings.HasSuffix(at.left, " ") || strings.ContainsAny(tail(at.left, 1), promptSigns)
+	return searchPrompt().MatchString(at.left) || !endsAsPrompt && at.left != known && ranSomething().MatchString(at.left)
+}
+
+// hasTextAhead reports whether the caret is within or before something that was typed.
+func (at prompt) hasTextAhead(m paneMemory) bool {
+	isRightPrompt := strings.HasPrefix(at.right, " ") && at.view.width-at.view.caretX-textWidth(at.right) <= 4
+	isLeftOver := at.mode.cooked || strings.HasSuffix(m.lastLine, at.right) // of a progress line that the prompt was drawn over
+	return at.right != "" && !isRightPrompt && !isLeftOver
+}
+
+// showsText reports whether the screen alone shows that the line is not empty.
+func (at prompt) showsText(m paneMemory) bool {
+	return at.isMidWord(m.prompt) || at.hasTextAhead(m) || at.isContinuation(m.prompt)
+}
+
+// A probeResult is what a line editor's answer to the probe shows. The probe steps
+// back, types a letter, erases it and steps forth, all in one write, so it changes nothing.
+type probeResult int
+
+const (
+	probeUnanswered probeResult = iota
+	probeEmpty                  // the letter came with no step back, as there was nothing to step over
+	probeText
+	probeCooked  // the keys were echoed as text: the far shell has no line editor
+	probeUnclear // other output came in between
+)
+
+const probeLetter = "l" // which in vi's command mode only moves
+
+// terminalToken matches an escape sequence, or else one character.
+var terminalToken = lazyRegexp(`\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\a\x1b]*(?:\a|\x1b\\)?|\x1b[()].|\x1b.?|(?s:.)`)
+
+// judgeProbe reads what a pane printed after the probe was sent.
+func judgeProbe(printed string) probeResult {
+	if strings.Contains(printed, "^[[D") {
+		return probeCooked
+	}
+	steppedBack := false
+	tokens := terminalToken().FindAllString(printed, 400)
+	for i, token := range tokens {
+		isMoveLeft := strings.HasPrefix(token, "\x1b[") && strings.HasSuffix(token, "D")
+		switch {
+		case token == "\b" || token == "\r" || isMoveLeft:
+			steppedBack = true
+		case token == "\n":
+			return probeUnclear
+		case token[0] < ' ':
+		case token != probeLetter && !steppedBack:
+			return probeUnclear
+		case steppedBack && strings.Contains(printed, "\n"):
+			return probeUnclear
+		case steppedBack:
+			return probeText
+		case i+1 < len(tokens) && startsWord(tokens[i+1]):
+			return probeUnclear
+		default:
+			return probeEmpty
 		}
 	}
-	return false
+	return probeUnanswered
 }
 
-// textToCaret returns the last lines before the caret, and its own up to it.
-func (v *view) textToCaret() string {
-	left, _ := v.aroundCaret()
-	i := v.caretLine()
-	return joinLines(v.lines[max(0, i-promptDepth):i]) + "\n" + left
+// startsWord reports whether token, after the probe's letter, makes that the start of some other word.
+func startsWord(token string) bool { return token != probeLetter && 'a' <= token[0] && token[0] <= 'z' }
+
+// A typedPlace is where some typed text is on the screen. Rows count from the oldest in the history.
+type typedPlace struct{ firstRow, firstColumn, lastRow int }
+
+// findTyped finds the last place, up to the caret's line, where text was typed.
+// Line editors wrap as they please, so white space does not count.
+func (v *view) findTyped(text string) (found typedPlace, ok bool) {
+	var shown []byte
+	var cells []int // of each byte, counted from the top of the history
+	for _, l := range v.lines[:v.caretLine()+1] {
+		cell := 0
+		for _, r := range l.text {
+			if r != ' ' {
+				shown = append(shown, string(r)...)
+			}
+			for len(cells) < len(shown) {
+				cells = append(cells, l.row*v.width+cell)
+			}
+			cell = advance(cell, r, v.width)
+		}
+	}
+	text = withoutSpaces(text)
+	at := strings.LastIndex(string(shown), text)
+	if at < 0 {
+		return typedPlace{}, false
+	}
+	return typedPlace{cells[at] / v.width, cells[at] % v.width, cells[at+len(text)-1] / v.width}, true
 }
 
-// hasTextAfterStub reports whether the line that was entered at the prompt was seems
-// to go on past the stub. At the margin, whatever is printed next joins it.
-func (at prompt) hasTextAfterStub(was prompt, stub string) bool {
-	rest, found := strings.CutPrefix(at.view.lines[max(0, at.view.caretLine()-1)].text, was.left+stub)
-	return found && was.lacksAhead(rest) && (was.view.caretX+len(stub))%was.view.width != 0
+// rowsToDelete returns the rows of the screen, from 0, that hold a line of ours
+// and the prompt that it was entered at. Without them, the screen is as before.
+func (v *view) rowsToDelete(typed string) (top, count int) {
+	s, ok := v.findTyped(typed)
+	if !ok || s.lastRow >= v.lines[v.caretLine()].row {
+		return 0, 0
+	}
+	// The upper lines of a tall prompt are told by their being above the new prompt too.
+	old, fresh := v.lineAt(max(0, s.firstRow*v.width+s.firstColumn-2)/v.width), v.caretLine()
+	for old > 0 && v.lines[fresh-1].row > s.lastRow && lookAlike(v.lines[old-1].text, v.lines[fresh-1].text) {
+		old, fresh = old-1, fresh-1
+	}
+	top = max(v.lines[old].row, v.history)
+	return top - v.history, max(0, s.lastRow+1-top)
 }
 
-// lacksAhead reports whether text could be typed, rather than left over past the caret.
-func (at prompt) lacksAhead(text string) bool {
-	ahead := at.right + "\n" + joinLines(at.view.lines[at.view.caretLine()+1:])
-	return !strings.HasPrefix(text, " ") && !strings.Contains(ahead, strings.TrimRight(text, " "))
+// lookAlike reports whether two lines begin alike, apart from their digits, which a clock changes.
+func lookAlike(a, b string) bool {
+	start := func(text string) string {
+		return strings.Map(func(r rune) rune {
+			if '0' <= r && r <= '9' {
+				return -1
+			}
+			return r
+		}, clipTo(text, 6))
+	}
+	return start(a) == start(b)
 }
 
-// endsInStub reports whether the stub is the last thing before the caret.
-func (at prompt) endsInStub(stub string) bool {
-	return strings.HasSuffix(withoutSpaces(at.view.textToCaret()), withoutSpaces(stub))
+// overStub returns what ends the escape sequence that the stub left open, and erases
+// the screen from where the stub began. was is the caret's column before it was typed.
+func (v *view) overStub(stub string, was int) string {
+	s, found := v.findTyped(head(stub, 8))
+	if !found {
+		return "\a"
+	}
+	up, column := v.history+v.caretY-s.firstRow, max(0, s.firstColumn-1)
+	if s.firstRow < v.history {
+		up, column = v.caretY, 0
+	} else if column-was < 3 && was-column < 3 { // tmux may measure a prompt's symbols otherwise than we do
+		column = was
+	}
+	switch {
+	case up == 0:
+		return "\a"
+	case column == 0: // tmux would save to the history what is erased from the top left corner
+		return fmt.Sprintf("\a\x1b[%dA\x1b[2G\x1b[J\r\x1b[K", up)
+	}
+	return fmt.Sprintf("\a\x1b[%dA\x1b[%dG\x1b[J", up, column+1)
 }
 
-// hasStubWaiting reports whether any shell's stub is the last thing that was entered.
-func (at prompt) hasStubWaiting() bool {
-	return slices.ContainsFunc([]shell{bash, fish, unknown}, func(s shell) bool { return at.endsInStub(stub(s, marks{})) })
+// aboveCaret returns the line above the caret's.
+func (v *view) aboveCaret() string {
+	if i := v.caretLine(); i > 0 {
+		return v.lines[i-1].text
+	}
+	return ""
+}
+
+// caretRow returns the part of left that is on the caret's own row.
+func (at prompt) caretRow() string {
+	row := at.left
+	for textWidth(row) > at.view.caretX {
+		_, size := utf8.DecodeRuneInString(row)
+		row = row[size:]
+	}
+	return row
 }

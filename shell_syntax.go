@@ -1,5 +1,9 @@
 package main
 
+// This file reads just enough of a command's syntax to plan how it is run:
+// whether it could end the shell, which words it calls, and whether it is whole.
+// A doubt is always settled on the safe side, and the shell has the last word.
+
 import (
 	"slices"
 	"strconv"
@@ -121,6 +125,64 @@ func (c invocation) opensShell() bool {
 		return interactive(words)
 	}
 	return slices.Contains([]string{"su", "newgrp", "nix-shell"}, words[0]) || len(words) == 2 && (words[1] == "shell" || words[1] == "develop" && words[0] == "nix")
+}
+
+var plainWord = lazyRegexp(`^[\w./~:+,@%-]{1,200}$|^\[\[?$`)
+
+// possibleFunctions returns the command words, any of which may be a function in
+// the shell. opaque says that the command runs code that it does not show anyway.
+func possibleFunctions(calls []invocation) (words []string, opaque bool) {
+	const most = 40
+	for _, c := range calls {
+		if slices.Contains([]string{".", "source", "eval", "function"}, c.name) || !plainWord().MatchString(c.name) || len(words) > most {
+			return nil, true
+		}
+		if !slices.Contains(words, c.name) {
+			words = append(words, c.name)
+		}
+	}
+	return words, false
+}
+
+// isIncomplete reports whether a line editor would run nothing for the line, or
+// ask for more, in a way that the shell's own check of syntax does not show.
+func isIncomplete(line string, s shell) bool {
+	backslashes := len(line) - len(strings.TrimRight(line, `\`))
+	return withoutComments(line) == "" || backslashes%2 == 1 || s == zsh && unfinished(line)
+}
+
+const (
+	simpleWord    = `(?:[\w./~:+,@%^*?=-]|\$[\w?$]|'[^'\n]*'|"(?:[^"\\$\n\x60]|\$[\w?$])*")+`
+	simpleCommand = simpleWord + `(?: +(?:\d?>>? ?|< ?|\d?>&)?` + simpleWord + `)*`
+)
+
+var (
+	simpleList  = lazyRegexp(`^ *` + simpleCommand + `(?: *(?:;|&&|\|\|?) *` + simpleCommand + `)* *$`)
+	reservedUse = lazyRegexp(`(?:^|[;&|]) *(?:if|then|elif|else|fi|for|in|do|done|while|until|case|esac|select|function|time|coproc)\b`)
+)
+
+// isPlainlyValid reports whether a line is so simple that bash is sure to parse it.
+func isPlainlyValid(line string) bool {
+	return simpleList().MatchString(line) && !reservedUse().MatchString(line)
+}
+
+// interactive reports whether a shell with these arguments takes its commands from the terminal.
+func interactive(args []string) bool {
+	takeValues := []string{"--rcfile", "--init-file", "-o", "+o", "-O", "+O", "-C", "--init-command", "--features"}
+	for i := 1; i < len(args); i++ {
+		arg := args[i]
+		isOption := strings.HasPrefix(arg, "-") || strings.HasPrefix(arg, "+")
+		isCommand := arg == "--command" || !strings.HasPrefix(arg, "--") && strings.Contains(arg, "c")
+		switch {
+		case arg == "-s":
+			return true
+		case slices.Contains(takeValues, arg):
+			i++
+		case !isOption || isCommand:
+			return false
+		}
+	}
+	return true
 }
 
 // simpleCommands splits shell code into commands and their unquoted words. It

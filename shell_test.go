@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"os/exec"
 	"strings"
 	"testing"
@@ -24,13 +23,17 @@ func FuzzPayload(f *testing.F) {
 	seed(f, append(awkward(20), strings.Repeat("\\é~.", 1000))...)
 	f.Fuzz(func(t *testing.T, text string) {
 		text = strings.ReplaceAll(text, "\x00", "")
-		lines, length := encodePayload(text)
-		matches(t, lines, `\A(\+[ -~]{1,810}\n)*\z`)
+		lines, _ := encodePayload(text)
+		matches(t, lines, `\A(#\+[ -~]{1,810}\n)*\z`)
 		lacks(t, lines, "[;&|<>()$`!]")
-		load := exec.Command("sh", "-c", fill(loader, "@LENGTH", fmt.Sprint(length), "@CLOSE", "end", ">&0", ">&2"))
-		load.Stdin = strings.NewReader(lines + ".\n")
+		first, rest, _ := strings.Cut(posix.payload(text, marks{onScreen: true}), "\n")
+		if longest := 1023; len(first) >= longest {
+			t.Errorf("a line of %d bytes does not fit a terminal on macOS", len(first))
+		}
+		load := exec.Command("sh", "-c", strings.ReplaceAll(strings.TrimPrefix(first, payloadTag), ">&0", ">&2"))
+		load.Stdin = strings.NewReader(rest)
 		got, _ := load.Output()
-		equal(t, "decoded", string(got), text+"\nend\n")
+		equal(t, "decoded", string(got), "{ "+text+"\n}\n")
 	})
 }
 

@@ -1,18 +1,46 @@
 package main
 
-// This file says what a prompt looks like.
+// This file is the one place that says what a prompt looks like.
 
 import (
 	"strings"
 	"unicode/utf8"
 )
 
+// promptSigns are the characters that shells and REPLs end their prompts with, as the inside of a character class.
+const promptSigns = `$#%>❯➜»λ`
+
+var (
+	// ranSomething is a line that shows a command after a prompt.
+	ranSomething = lazyRegexp(`[` + promptSigns + `] +\S`)
+
+	// signlessPrompt is the end of a prompt that has none of the signs: Python's for more, IPython's and a debugger's.
+	signlessPrompt = lazyRegexp(`(\.\.\.:?|\]:|^\(\w+\))$|^➜|^[╰└]─$`)
+
+	shellPrompt = lazyRegexp(strings.Join([]string{
+		`(?:^|[^-=('\d]|[a-z]-?[\d.]+)[$#%] +$`, // but not psql's db=# or a percentage
+		`@.*[$#%] *$`,
+		`^[$#%]$`,
+		`[❯➜»λ✗] +$`,
+		`^➜ `,
+		`\w@[\w.-]+(?: \S+)?[: ][~/].*> $`, // fish, but not a database client at a path
+		`[\x{e0b0}\x{e0b4}\x{e0bc}] +$`,    // a powerline arrow, as in agnoster
+		`^[╰└┗]\S{0,3}[─━▶►➤>] +$|^[╰└]─ $`, // the foot of a framed prompt, as in powerlevel10k
+	}, "|"))
+
+	// menuQuestion is how a program that takes single keys marks what it asks, or the choice that is selected.
+	menuQuestion = lazyRegexp(`(?m)^\s*(?:[?◆] |(?:│ +)?[❯›●>] ).*\S`)
+)
+
 // endsInPrompt reports whether text ends as the prompts of shells and REPLs do.
 func endsInPrompt(text string) bool {
 	text, spaced := strings.CutSuffix(text, " ")
 	last, _ := utf8.DecodeLastRuneInString(text)
-	return spaced && (strings.ContainsRune("$#%>❯➜»λ", last) || strings.HasPrefix(text, "➜") || debuggerPrompt().MatchString(text) ||
-		strings.HasSuffix(text, "...") || strings.HasSuffix(text, "]:") || strings.HasSuffix(text, "...:"))
+	return spaced && (strings.ContainsRune(promptSigns+"\ue0b0", last) || signlessPrompt().MatchString(text))
 }
 
-var debuggerPrompt = lazyRegexp(`^\(\w+\)$`)
+// isShellPrompt reports whether a line is one that only a shell is likely to show.
+func isShellPrompt(line string) bool { return shellPrompt().MatchString(line) }
+
+// endsInMenu reports whether the last lines of some output ask the reader to choose or to fill something in.
+func endsInMenu(text string) bool { return menuQuestion().MatchString(text) }

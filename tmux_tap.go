@@ -1,5 +1,9 @@
 package main
 
+// A tap reads what a pane prints for the life of one command, and finds the
+// shell's marks in it. It uses pipe-pane, which gives the exact bytes. A pane has
+// only one pipe, so where the person is logging it, the tap reads the screen instead.
+
 import (
 	"bytes"
 	"cmp"
@@ -27,16 +31,29 @@ type marks struct {
 
 const markCode = "7777;"
 
-func (m marks) mark(name, screenShut string) mark {
+// printed returns what the shell prints around a mark's name and value.
+func (m marks) printed() (open, shut string) {
 	if m.onScreen {
-		return mark{"<" + markCode + name, screenShut}
+		return "\x1b[8m<" + markCode, ">\x1b[28m\n"
+	}
+	return "\x1b]" + markCode, "\a"
+}
+
+// mark returns a mark as the tap sees it.
+func (m marks) mark(name string) mark {
+	if m.onScreen {
+		return mark{"<" + markCode + name, ">\n"}
 	}
 	return mark{"\x1b]" + markCode + name, "\a"}
 }
 
-func (m marks) ready() mark { return mark{m.mark("R", "").open, ";"} }
-func (m marks) start() mark { return m.mark(m.id+"S", ">\n") }
-func (m marks) end() mark   { return m.mark(m.id+"E", ">") }
+// ready says that the stub is waiting for its payload, and refusal that it got someone's keys instead.
+func (m marks) ready() mark   { return mark{m.mark("R").open, ";"} }
+func (m marks) refusal() mark { return m.mark("X") }
+
+// start has a value only if the line was abandoned before it ran. end has the exit status.
+func (m marks) start() mark { return m.mark(m.id + "S") }
+func (m marks) end() mark   { return m.mark(m.id + "E") }
 
 // A source gives what a pane prints.
 type source interface {
@@ -58,39 +75,65 @@ type tap struct {
 
 // until passes output to sink, if any, up to the next m, and returns m's value.
 func (t *tap) until(m mark, deadline time.Time, sink func([]byte)) (value string, err error) {
-	pass := func(n int) {
-		if sink != nil && n > 0 {
-			sink(t.held[:n])
-		}
-		t.held = t.held[n:]
-	}
+	_, value, err = t.seek([]mark{m}, deadline, sink)
+	return value, err
+}
+
+// untilAny drops output up to the first of some marks, and returns that mark and its value.
+func (t *tap) untilAny(deadline time.Time, wanted ...mark) (found mark, value string, err error) {
+	return t.seek(wanted, deadline, nil)
+}
+
+func (t *tap) seek(wanted []mark, deadline time.Time, sink func([]byte)) (found mark, value string, err error) {
 	for {
-		if at := bytes.Index(t.held, []byte(m.open)); at >= 0 {
-			pass(at)
-			if value, rest, whole := bytes.Cut(t.held[len(m.open):], []byte(m.shut)); whole {
+		plain := len(t.held) // how much is no part of a mark
+		for _, m := range wanted {
+			if at := markStart(t.held, m.open); at < plain || at == plain && bytes.HasPrefix(t.held[at:], []byte(m.open)) {
+				plain, found = at, m
+			}
+		}
+		if sink != nil && plain > 0 {
+			sink(t.held[:plain])
+		}
+		t.held = t.held[plain:]
+		if rest, begun := bytes.CutPrefix(t.held, []byte(found.open)); begun && len(t.held) > 0 {
+			if value, rest, whole := bytes.Cut(rest, []byte(found.shut)); whole {
 				t.held = rest
-				return string(value), nil
+				return found, string(value), nil
 			}
-		} else {
-			partial := min(len(m.open)-1, len(t.held)) // the mark may come in two reads
-			for !bytes.HasSuffix(t.held, []byte(m.open[:partial])) {
-				partial--
-			}
-			pass(len(t.held) - partial)
 		}
 		if time.Now().After(deadline) {
-			return "", os.ErrDeadlineExceeded
+			return mark{}, "", os.ErrDeadlineExceeded
 		}
 		t.held = bytes.Clone(t.held) // the source reuses its buffer
 		data, err := t.read(deadline)
 		if err != nil {
-			return "", err
+			return mark{}, "", err
 		}
 		if len(t.held) == 0 {
 			t.held = data
 		} else {
 			t.held = append(t.held, data...)
 		}
+	}
+}
+
+// markStart returns where open begins in data, even if only its start has come, or else len(data).
+func markStart(data []byte, open string) int {
+	if at := bytes.Index(data, []byte(open)); at >= 0 {
+		return at
+	}
+	partial := min(len(open)-1, len(data))
+	for !bytes.HasSuffix(data, []byte(open[:partial])) {
+		partial--
+	}
+	return len(data) - partial
+}
+
+// expectStart says that the shell has taken a command, so its start mark is due.
+func (t *tap) expectStart() {
+	if screen, ok := t.source.(*screenSource); ok {
+		screen.ready = true
 	}
 }
 
@@ -108,12 +151,12 @@ func (t *tmux) openTap(p pane, id string) (*tap, marks, error) {
 
 // A pipeSource gives a pane's raw output.
 type pipeSource struct {
-	out   *os.File
-	life  *os.File // the pipe ends when this closes, even by our death
-	stand *os.File // stands in for the writer of out, until that has come
-	paths []string
-	buf   *[64 << 10]byte
-	ended func() (bool, error) // asks tmux
+	out      *os.File
+	lifeline *os.File // the pipe ends when this closes, even by our death
+	standIn  *os.File // stands in for the writer of out, until that has come
+	paths    []string
+	buf      *[64 << 10]byte
+	ended    func() (bool, error) // asks tmux
 }
 
 // pipeLinger is how long a pipe of ours may take to end.
@@ -126,7 +169,7 @@ var pipeBuffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 const pipeScript = `
 	# Opening a FIFO for both ways first keeps the real open from blocking.
 	exec 3<&0 4<>%[1]s >%[1]s 4<>%[2]s <%[2]s 4<&-
-	cat <&3 &
+	cat <&3 3<&- &
 	exec >&- 3<&-
 	read x
 	kill $!
@@ -140,23 +183,24 @@ func (t *tmux) openPipe(p pane, id string) (_ *pipeSource, err error) {
 	}
 	out, life := filepath.Join(dir, id+".out"), filepath.Join(dir, id+".life")
 	s := &pipeSource{paths: []string{out, life}}
-	err = cmp.Or(syscall.Mkfifo(out, 0o600), syscall.Mkfifo(life, 0o600))
+	if err = syscall.Mkfifo(out, 0o600); err == nil {
+		err = syscall.Mkfifo(life, 0o600)
+	}
 	open := func(path string, mode int) *os.File {
 		fd, failure := syscall.Open(path, mode|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
 		err = cmp.Or(err, failure)
 		return os.NewFile(uintptr(fd), path) // os.Open would give a FIFO no deadlines on macOS
 	}
-	s.out, s.stand, s.life = open(out, syscall.O_RDONLY), open(out, syscall.O_WRONLY), open(life, syscall.O_RDWR)
+	s.out, s.standIn, s.lifeline = open(out, syscall.O_RDONLY), open(out, syscall.O_WRONLY), open(life, syscall.O_RDWR)
 
 	script := strings.ReplaceAll(literal(fmt.Sprintf(withoutComments(pipeScript), shellQuote(out), shellQuote(life))), "%", "%%")
-	// With -I, tmux notices the pipe's end at once. Another process's may be just ending.
 	var opened bool
 	if err == nil {
-		opened, err = poll(context.Background(), 15*time.Millisecond, func() (bool, error) {
-			said, err := t.run(cmd{"if-shell", "-F", "-t", p.ID, "#{||:#{pane_pipe}," + p.goneFormat() + "}",
-				encode(cmd{"display-message", "-p", "taken"}), encode(cmd{"pipe-pane", "-IO", "-t", p.ID, script})})
-			return err == nil && !strings.Contains(said[0], "taken"), err
-		})
+		var said []string
+		// With -I, tmux notices the pipe's end at once.
+		said, err = t.run(cmd{"if-shell", "-F", "-t", p.ID, "#{||:#{pane_pipe}," + p.goneFormat() + "}",
+			encode(cmd{"display-message", "-p", "taken"}), encode(cmd{"pipe-pane", "-IO", "-t", p.ID, script})})
+		opened = err == nil && !strings.Contains(said[0], "taken")
 	}
 	if !opened {
 		s.release()
@@ -180,7 +224,7 @@ func (s *pipeSource) read(deadline time.Time) ([]byte, error) {
 }
 
 func (s *pipeSource) unlink() {
-	s.stand.Close()
+	s.standIn.Close()
 	for _, path := range s.paths {
 		os.Remove(path)
 	}
@@ -189,14 +233,14 @@ func (s *pipeSource) unlink() {
 
 func (s *pipeSource) release() {
 	s.unlink()
-	s.life.Close()
+	s.lifeline.Close()
 	s.out.Close()
 }
 
 // close waits for the pipe to end, so that the next command finds the pane free.
 func (s *pipeSource) close() {
-	s.life.Close()
-	s.stand.Close()
+	s.lifeline.Close()
+	s.standIn.Close()
 	if s.paths != nil { // the writer may have yet to come, so out can tell nothing
 		poll(context.Background(), pipeLinger, s.ended)
 	}
@@ -210,17 +254,21 @@ func (s *pipeSource) close() {
 	pipeBuffers.Put(s.buf)
 }
 
-func (s *pipeSource) interrupt()                  { s.life.Close() }
+func (s *pipeSource) interrupt()                  { s.lifeline.Close() }
 func (s *pipeSource) fullScreen() bool            { return false } // the transcript sees that
 func (s *pipeSource) unsettled() (string, string) { return "", "" }
+
+// startMarkDelay is how long after the screen is redrawn the start mark may still come. After that it counts as cleared away.
+const startMarkDelay = 500 * time.Millisecond
 
 // A screenSource gives a pane's lines, as they leave the screen or are followed by a mark.
 type screenSource struct {
 	*follower
 	clock          *watcher
 	marks          marks
-	text           string // read, and not yet given
-	ready, started bool
+	text           string    // read, and not yet given
+	ready, started bool      // the start mark is due; it has been given
+	hidStart       bool      // it was made up, and the real one is still to come
 	redrawn        time.Time // when the screen first changed after the ready mark
 	alternate      atomic.Bool
 	ctx            context.Context
@@ -237,8 +285,13 @@ func (s *screenSource) read(deadline time.Time) ([]byte, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if s.alternate.Store(s.view.fullScreen); s.view.fullScreen {
+		s.alternate.Store(s.view.fullScreen)
+		if s.view.fullScreen {
 			s.live = nil
+			if s.ready && !s.started { // the program hides the start mark
+				s.started, s.hidStart = true, true
+				return []byte(s.marks.start().open + s.marks.start().shut), nil
+			}
 			continue
 		}
 		lines := s.passed
@@ -267,6 +320,9 @@ func (s *screenSource) read(deadline time.Time) ([]byte, error) {
 // scrolled away unseen, so a moment after the stub has gone, one is made up.
 func (s *screenSource) release() (text string) {
 	switch start := s.marks.start(); {
+	case s.hidStart && strings.Contains(s.text, start.open):
+		_, s.text, _ = strings.Cut(s.text, start.open+start.shut)
+		s.hidStart, s.gap = false, ""
 	case s.started:
 	case strings.Contains(s.text, start.open):
 		s.started, s.gap = true, "" // showing the command redrew the prompt's line
@@ -276,7 +332,7 @@ func (s *screenSource) release() (text string) {
 	case s.redrawn.IsZero():
 		s.redrawn = time.Now()
 		return ""
-	case time.Since(s.redrawn) < 200*time.Millisecond:
+	case time.Since(s.redrawn) < startMarkDelay:
 		return ""
 	default:
 		s.started, s.gap, s.text = true, gapLost, start.open+start.shut+s.text

@@ -1,8 +1,8 @@
 package main
 
+// The handlers of the tools that run commands, and that read the commands which ran in a pane.
+
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,23 +20,24 @@ func commandTools() []*tool {
 				"Returns pending, still running, on timeout, waitFor or a wait for input; go on with get-command-result or send-keys.").withOwnExit(),
 		define("get-command-result", reads, getCommandResult, "",
 			"Wait for a pending execute-command, or page through or filter its output.").onlyInMCP(),
+		define("capture-commands", reads, captureCommands, "--last 3",
+			"Give the last commands run in a pane, by the user or you, with exit code and output. "+
+				"Start here for \"why did that fail?\" (no arguments) and \"tell me when it ends\" (timeout)."),
 	}
-}
-
-// shellInit returns the code for a shell's rc file.
-func shellInit(name string) (string, error) {
-	return "", usagef("shell-init does not know %s", quoted(name))
 }
 
 type executeArgs struct {
 	Command   string   `json:"command" arg:"required,blank" help:"Any shell code, of any number of lines"`
-	PaneID    *string  `json:"paneId" arg:"target" help:"A pane at a shell prompt. Default: a scratch pane"`
+	PaneID    *string  `json:"paneId" arg:"target" help:"A pane at a shell prompt. Default: a scratch pane, hidden from the user and reused"`
 	Directory string   `json:"directory" help:"Where it starts, in a scratch pane only"`
 	Timeout   *float64 `json:"timeout" help:"Seconds to wait; nothing is killed. Default 30"`
 	WaitFor   string   `json:"waitFor" help:"Go regexp: return once the output matches, as for a server"`
 	RawMode   bool     `json:"rawMode" help:"Only type it and Enter, as send-keys does"`
 	NoEnter   bool     `json:"noEnter" help:"rawMode without Enter"`
 }
+
+// leastStartLimit is the time that a command gets to start, however short the wait for its end. It covers a pause in a person's typing.
+const leastStartLimit = 3 * time.Second
 
 func executeCommand(c *call, a executeArgs) (reply, error) {
 	began := time.Now()
@@ -54,8 +55,7 @@ func executeCommand(c *call, a executeArgs) (reply, error) {
 		return nil, usagef("command holds a NUL character, which no shell takes")
 	}
 	limit := c.limit(a.Timeout, 30)
-	// However short the wait for its end, a command gets time to start.
-	startLimit := max(limit, time.Second)
+	startLimit := max(limit, leastStartLimit)
 	if limit == 0 {
 		startLimit = tmuxTimeout
 	}
@@ -63,15 +63,15 @@ func executeCommand(c *call, a executeArgs) (reply, error) {
 	defer cancel()
 	j := newJob(a.Command)
 	if c.shell != nil && c.shell.stream != nil {
-		j.stream, j.out.eager = c.shell.stream, isTerminal(os.Stdout)
+		j.streamTo(c.shell.stream, isTerminal(os.Stdout))
 	}
 	if a.PaneID == nil {
 		c.arrival.leave()
 		err = c.tracker.startInScratch(ctx, j, a.Command, a.Directory)
 	} else {
-		var run *ticket
-		run, err = c.tracker.startInPane(ctx, j, a.Command, *a.PaneID, c.arrival)
-		defer run.leave() // the next command waits for this call, and no longer
+		var place *ticket
+		place, err = c.tracker.startInPane(ctx, j, a.Command, *a.PaneID, c.arrival)
+		defer place.leave() // the next command waits for this call, and no longer
 	}
 	if err == context.DeadlineExceeded {
 		err = errors.New("the timeout passed before the command could start, so it was not run and never will be; try a longer timeout or another pane")
@@ -95,17 +95,15 @@ func typeCommand(c *call, a executeArgs) (reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, j := answer.(*reading), newJob(a.Command)
-	j.untracked, j.pane.ID, r.CommandID = true, r.paneID, j.id
-	close(j.done)
-	c.tracker.add(j)
+	r := answer.(*reading)
+	r.CommandID = c.tracker.addTyped(a.Command, r.paneID)
 	return r, nil
 }
 
 type resultArgs struct {
 	CommandID string   `json:"commandId" arg:"required" help:"The ID in the Result line"`
 	Timeout   *float64 `json:"timeout" help:"Seconds to wait for its end. Default 0"`
-	WaitFor   string   `json:"waitFor" help:"Go regexp: return once the output matches"`
+	WaitFor   string   `json:"waitFor" help:"Go regexp: return once the output matches; asked again, it waits for a new match"`
 	From      int      `json:"from" help:"First line, from 1; negative counts from the end. Lines + 1 gives only what is new"`
 	Lines     int      `json:"lines" range:"1,2147483647" help:"How many"`
 	Column    int      `json:"column" range:"1,2147483647" help:"First byte, in a very long line"`
@@ -113,10 +111,16 @@ type resultArgs struct {
 }
 
 func getCommandResult(c *call, a resultArgs) (reply, error) {
-	waitFor, err1 := compile("waitFor", a.WaitFor)
-	pattern, err2 := compile("pattern", a.Pattern)
-	j, err3 := c.tracker.get(commandID(a.CommandID))
-	if err := cmp.Or(err1, err2, err3); err != nil {
+	waitFor, err := compile("waitFor", a.WaitFor)
+	if err != nil {
+		return nil, err
+	}
+	pattern, err := compile("pattern", a.Pattern)
+	if err != nil {
+		return nil, err
+	}
+	j, err := c.tracker.get(commandID(a.CommandID))
+	if err != nil {
 		return nil, err
 	}
 	if j.untracked {
@@ -147,98 +151,192 @@ func (r *commandResult) text() string {
 		"Lines", number(r.Lines), "Match", r.Match, "Gap", r.Gap, "Cut", r.Cut, "Note", r.Note)
 }
 
+// inputCheck is how often a wait asks whether its command has begun to wait for input.
+const inputCheck = 125 * time.Millisecond
+
 // awaitResult waits up to limit for j to end, to print waitFor or to want input.
 func (c *call) awaitResult(j *job, limit time.Duration, waitFor *regexp.Regexp, p page) (reply, error) {
-	began := time.Now()
-	deadline, tick := time.After(limit), time.Tick(100*time.Millisecond)
-	r := &commandResult{Status: "pending", Command: j.title, Pane: j.pane.ID, Result: commandURI(j.id)}
+	deadline, tick := time.After(limit), time.Tick(inputCheck)
+	r := &commandResult{Command: j.title, Pane: j.pane.ID, Result: commandURI(j.id)}
 	var interrupts <-chan struct{}
 	if c.shell != nil {
-		interrupts = c.shell.interrupts
+		interrupts = c.shell.takeInterrupts()
 	}
-	scanned, told := -1, false
-	for matched := false; ; {
-		var news chan struct{}
-		j.mu.Lock()
-		if waitFor != nil {
-			r.Match, matched = j.match(waitFor, p.from, &scanned)
-			if j.news == nil {
-				j.news = make(chan struct{})
-			}
-			news = j.news
+	interrupt := func() {
+		j.awaitUnderWay(context.Background())
+		c.tmux.paste(j.pane, "\x03")
+	}
+	watch := j.watch(waitFor, p.from)
+	for wanted := false; ; {
+		done := isClosed(j.done) // before the glance, so that it has all the output
+		g := watch.glance()
+		r.Match = g.match
+		c.progress(g.lastLine)
+		// On the command line a question is for the person, and the wait goes on.
+		if g.wantsInput && !wanted && c.shell != nil {
+			c.shell.remark(strings.TrimSpace(fmt.Sprintf("the command is waiting for input in pane %s (tmux-mcp attach %[1]s): %s", j.pane.ID, g.lastLine)))
 		}
-		wants, last := j.wantsInput(began), ""
-		if wants {
-			last = j.lastLine()
-		}
-		j.mu.Unlock()
-		if wants && c.shell != nil && !told {
-			c.shell.remark(strings.TrimSpace(fmt.Sprintf("the command is waiting for input in pane %s (tmux-mcp attach %[1]s): %s", j.pane.ID, last)))
-		}
-		if told = wants; matched || wants && c.shell == nil || r.timedOut || isClosed(j.done) {
-			return c.describeResult(j, r, p)
+		wanted = g.wantsInput
+		if done || g.matched || r.timedOut || g.wantsInput && c.shell == nil {
+			return c.describeResult(j, r, p), nil
 		}
 		select {
 		case <-j.done:
-		case <-news:
+		case <-g.news:
 		case <-tick:
 		case <-deadline:
 			r.timedOut = true
 		case <-interrupts:
-			j.awaitUnderWay(c.ctx)
-			c.tmux.paste(j.pane, "\x03")
+			interrupt()
 		case <-c.ctx.Done():
+			if len(interrupts) > 0 { // it came during the handover
+				interrupt()
+			}
 			return nil, c.ctx.Err()
 		}
 	}
 }
 
-// describeResult fills in r as j stands now.
-func (c *call) describeResult(j *job, r *commandResult, p page) (reply, error) {
-	if p.size = replyCap; c.whole {
-		p.size = math.MaxInt
-	} else if p.lines > 0 {
-		p.size = longReplyCap
+// statusOf returns the Status of a command that has ended, or not, with that exit code, if it is known.
+func statusOf(done bool, code *int) string {
+	switch {
+	case !done:
+		return "pending"
+	case code != nil && *code == 0:
+		return "completed"
 	}
-	done := isClosed(j.done)
-	j.mu.Lock()
-	o := j.output()
-	if j.stream == nil {
-		r.Output, r.Cut = o.read(p)
-	}
-	lines := o.lines()
-	r.Gap, r.Note = j.gap, j.note
-	if d := j.out.drop; d.bytes > 0 && j.stream == nil {
-		first := bytes.Count(o.text[:d.at], []byte("\n")) + 1
-		r.Gap = fmt.Sprintf("%d bytes, lines %d to %d, were dropped: the limit for one command is 16 MiB", d.bytes, first, max(first, first+d.lines-1))
-	}
-	wants, fullScreen := j.wantsInput(time.Time{}), j.fullScreen()
-	if !done && j.lastLine() != "" {
-		lines-- // an unfinished line must come again
-	}
-	whole := len(r.Output) == len(o.text)
-	code := j.code
-	j.mu.Unlock()
+	return "error"
+}
 
-	if !done || !whole && j.stream == nil {
-		r.Lines = &lines
+// describeResult fills in r as j stands now.
+func (c *call) describeResult(j *job, r *commandResult, p page) *commandResult {
+	isDefaultPage := p == page{}
+	switch {
+	case c.whole:
+		p.size = math.MaxInt
+	case p.lines > 0:
+		p.size = longReplyCap
+	default:
+		p.size = replyCap
+	}
+	s := j.status(p)
+	r.Status, r.Output, r.Cut, r.Gap, r.Note = statusOf(s.done, s.code), s.output, s.cut, s.gap, s.note
+	if !s.done || !s.whole {
+		r.Lines = &s.lines
 	}
 	switch {
-	case done && code != nil && *code == 0:
-		r.Status, r.ExitCode = "completed", code
-	case done:
-		r.Status, r.ExitCode = "error", code
+	case s.done:
+		r.ExitCode = s.code
 	case c.shell != nil:
 		r.Note = "Command still executing in pane " + j.pane.ID
-	case fullScreen:
+	case s.fullScreen:
 		r.Note = "Command still executing, and waiting for input in a full-screen program, whose screen is shown; use send-keys."
-		if v, err := c.tmux.look(j.pane, 0); err == nil && p == (page{size: p.size}) {
+		if v, err := c.tmux.look(j.pane, 0); err == nil && isDefaultPage {
 			r.Output = c.lastOf(joinLines(v.screen()), replyCap, "capture-pane has them")
 		}
-	case wants:
+	case s.wantsInput:
 		r.Note = "Command still executing, and waiting for input; answer with send-keys."
 	default:
 		r.Note = "Command still executing; get-command-result waits for it."
 	}
+	return r
+}
+
+type captureCommandsArgs struct {
+	readArg
+	Last    int      `json:"last" range:"1,100" help:"How many. Default 1"`
+	Timeout *float64 `json:"timeout" help:"Seconds to wait for a running one to end. Default 0"`
+}
+
+// A capturedCommand is one entry in the reply of capture-commands.
+type capturedCommand struct {
+	Status    string   `json:"status"`
+	ExitCode  *int     `json:"exitCode,omitzero"`
+	Command   string   `json:"command,omitzero"`
+	Directory string   `json:"directory,omitzero"`
+	Duration  *float64 `json:"duration,omitzero"` // in seconds
+	Pane      string   `json:"pane"`
+	Gap       string   `json:"gap,omitzero"`
+	Note      string   `json:"note,omitzero"`
+	Output    string   `json:"output"`
+}
+
+type capturedCommands struct {
+	commands []capturedCommand
+	timedOut bool
+}
+
+func (r capturedCommands) MarshalJSON() ([]byte, error) { return compactJSON(r.commands), nil }
+
+func (r capturedCommands) text() string {
+	oneLine := func(text string) string { return strings.ReplaceAll(harmless(clipTo(text, 1000)), "\n", `\n`) }
+	var all []string
+	for _, k := range r.commands {
+		var duration string
+		if k.Duration != nil {
+			duration = fmt.Sprintf("%.1fs", *k.Duration)
+		}
+		all = append(all, report(k.Output, "Status", k.Status, "Exit code", number(k.ExitCode), "Command", oneLine(k.Command),
+			"Directory", oneLine(k.Directory), "Duration", duration, "Pane", k.Pane, "Gap", k.Gap, "Note", k.Note))
+	}
+	for i := range len(all) - 1 { // an empty line comes between two
+		all[i] = strings.TrimSuffix(all[i], "\n") + "\n"
+	}
+	return strings.Join(all, "\n")
+}
+
+func (r capturedCommands) status() exitStatus {
+	if r.timedOut {
+		return exitTimeout
+	}
+	return 0
+}
+
+func captureCommands(c *call, a captureCommandsArgs) (reply, error) {
+	p, err := c.tmux.paneToRead(a.PaneID)
+	if err != nil {
+		return nil, err
+	}
+	limit := c.limit(a.Timeout, 0)
+	h, err := c.tracker.history(c.ctx, p, max(a.Last, 1), limit, c.progress)
+	if err != nil {
+		return nil, err
+	}
+	r := capturedCommands{timedOut: h.running && limit > 0}
+	if len(h.commands) == 0 {
+		r.commands = []capturedCommand{c.screenInstead(p, h)}
+		return r, nil
+	}
+	const leastRoom = 400
+	room := max(replyCap/len(h.commands), leastRoom)
+	if c.whole {
+		room = math.MaxInt
+	}
+	for _, k := range h.commands {
+		seconds := k.duration.Round(time.Millisecond).Seconds()
+		entry := capturedCommand{Status: statusOf(k.code != nil, k.code), ExitCode: k.code, Command: k.text, Directory: k.directory, Duration: &seconds,
+			Pane: p.ID, Gap: k.gap, Output: output{text: []byte(k.output)}.ends(room, "capture-pane and find-text have them")}
+		switch k.visibility {
+		case textHidden:
+			entry.Note = "It was kept out of the shell's history, so its text and output are not given."
+		case textRepeatedOrHidden:
+			entry.Note = "It repeats the command before or was kept out of the history, and the scrollback no longer tells which, so its text and output are not given."
+		}
+		r.commands = append(r.commands, entry)
+	}
 	return r, nil
+}
+
+// screenInstead is the reply for a pane that has no recorded commands.
+func (c *call) screenInstead(p pane, h history) capturedCommand {
+	k := capturedCommand{Status: "unknown", Pane: p.ID, Output: c.lastOf(h.screen, replyCap, "capture-pane has them")}
+	if h.running {
+		k.Status = "pending"
+	}
+	if h.isRecorded {
+		k.Note = "No command has run in this shell yet, so this is its screen."
+	} else {
+		k.Note = "This shell does not record its commands, so this is its screen, with no exit code. To record them, add to its rc file: " + h.shell.initLine()
+	}
+	return k
 }

@@ -1,394 +1,572 @@
 package main
 
+// The handover gets one command started at a pane's prompt.
+//
+// With the helper, it is one key. Without, the line is first found to be empty,
+// and then one line is entered: the one that loads the helper, or the stub. Every
+// write of ours is whole in itself, and goes only if no key of the person's has
+// come since we looked. When one has, we wait for them and begin again.
+
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
-	"unicode/utf8"
 )
 
 // Keys, as a terminal sends them.
 const (
-	keyLeft  = "\x1b[D"
-	keyRight = "\x1b[C"
-	keyHome  = "\x1b[H"
-	keyEnd   = "\x1b[F"
+	keyLeft    = "\x1b[D"
+	keyRight   = "\x1b[C"
+	keyHome    = "\x1b[H"
+	keyEnd     = "\x1b[F"
+	keyReprint = "\x12" // Ctrl-R, at which the kernel shows the line so far
 )
 
-// echoLimit is how long a shell may take to answer a key.
-const echoLimit = 5 * time.Second
+const (
+	// echoLimit is how long a shell may take to answer a key. After that, the pane is refused.
+	echoLimit = 5 * time.Second
+	// viModeDelay is how long the probe's letter may take before we try leaving vi's command mode.
+	viModeDelay = 300 * time.Millisecond
+	// answerLimit is how long the helper may take over a key that it has read. After that, the request is withdrawn.
+	answerLimit = 2 * time.Second
+	// answerCheck is how often we look for the helper's answer. Only a refusal is delayed by it.
+	answerCheck = 10 * time.Millisecond
+	// mostAttempts is how many times a handover begins again for a reason other than the person's keys.
+	mostAttempts = 20
+)
 
-// A typist gets one command started at a pane's prompt.
-type typist struct {
+// A handover is one call's attempts to start its job.
+type handover struct {
 	*tracker
-	*job
-	ctx context.Context // when it ends, the command must not start any more
+	job      *job
+	ctx      context.Context // when it ends, the command must not start any more
+	command  string
+	accept   func(prompt) error // may refuse the prompt that is found
+	keyboard *keyboard          // the call's place in the pane's queue for keys, if it has one yet
+
+	at     prompt
+	loads  int // how many times the helper's loading has been entered
+	silent int // how many times its key has had no answer
 }
 
-// errMoved says that the prompt changed by itself, so a probe proved nothing.
-var errMoved = errors.New("the prompt keeps changing, so the command was not run; try again")
+// errAgain says that nothing of ours is left at the prompt, and that the handover should begin again.
+var errAgain = errors.New("the prompt keeps changing, so the command was not run; try again")
 
-// begin returns once the command has started. If it fails, the command never
-// will, and the prompt is as it was. keyboard is as for launch.
-func (t typist) begin(command, dir string, keyboard *ticket) (err error) {
-	defer func() { keyboard.leave() }()
-	for tries := 0; tries == 0 || err == errMoved && tries < 5; tries++ {
-		if keyboard, err = t.takePrompt(keyboard); err != nil {
+// run returns once the command has started. If it fails, the command never will.
+func (h *handover) run() error {
+	defer func() { h.keyboard.release() }()
+	for attempts := 1; ; attempts++ {
+		if err := h.takePrompt(); err != nil {
 			return err
 		}
-		if dir != "" && t.at.shell == unknown {
-			return t.at.refusal(t.pane, "is logged in elsewhere", "Give its paneId to run a command there")
+		image := processImage(h.at.pid)
+		err := h.attempt()
+		if err == nil {
+			h.job.at, h.job.image = h.at, image
+			return nil
 		}
-		if t.tap == nil { // early, so that its processes start while we type
-			if t.tap, t.marks, err = t.tmux.openTap(t.pane, t.id); err != nil {
-				t.tap = nil
-				return err
-			}
+		h.job.closeTap()
+		if err != errAgain || attempts == mostAttempts {
+			return err
 		}
-		t.typing.RLock()
-		var first string
-		if first, err = t.clearWay(); err == nil {
-			err = t.handOver(first, command, dir)
+		if attempts > 3 {
+			sleep(h.ctx, settleTime) // they may be typing from a session that the snapshot does not cover
 		}
-		t.typing.RUnlock()
 	}
-	return err
 }
 
 // takePrompt waits for the pane's keyboard and its prompt. If the prompt is slow to
 // come, it lets keys pass meanwhile, since they may be what it is waiting for.
-func (t typist) takePrompt(keyboard *ticket) (_ *ticket, err error) {
-	for ; ; keyboard = nil {
-		if keyboard == nil {
-			keyboard = t.queues.join("keys" + t.pane.ID)
+func (h *handover) takePrompt() error {
+	for {
+		if h.keyboard == nil {
+			h.keyboard = h.joinKeyboard(h.job.pane)
 		}
-		if err := keyboard.wait(t.ctx); err != nil {
-			return keyboard, err
+		if err := h.keyboard.wait(h.ctx); err != nil {
+			return err
 		}
-		sleep(t.ctx, settleTime-time.Since(t.recall(t.pane).typed)) // for the shell to act on keys just sent
-		if t.at, err = t.awaitPrompt(t.ctx, t.pane, t.tty, keyboard.leave); err != nil || keyboard.isFirst() {
-			return keyboard, err
+		h.awaitEarlierKeys(h.ctx, h.job.pane)
+		var err error
+		if h.at, err = h.awaitPrompt(h.ctx, h.job.pane, h.job.tty, h.keyboard.release); err != nil {
+			return err
 		}
+		if h.keyboard.isHeld() {
+			return h.accept(h.at)
+		}
+		h.keyboard = nil
 	}
 }
 
-func (t typist) send(keys string) error { return t.tmux.paste(t.pane, keys) }
+func (h *handover) attempt() error {
+	h.typing.RLock()
+	defer h.typing.RUnlock()
+	if err := h.ctx.Err(); err != nil {
+		return err
+	}
+	p, memory := h.job.pane, h.recall(h.job.pane)
+	if h.at.helper == helperLoaded && !h.isDisturbable(memory) {
+		return h.askHelper()
+	}
+	if h.at.helper == helperLoaded || h.at.showsText(memory) {
+		return h.at.hasText(p)
+	}
+	if err := h.job.openTap(h.tmux); err != nil {
+		return err
+	}
+	if err := h.checkEmpty(memory); err != nil {
+		return err
+	}
+	if h.at.helper == helperAbsent {
+		return h.loadHelper()
+	}
+	return h.enterStub(memory)
+}
 
-// await looks at the pane until ok is satisfied or limit has passed. It does not
-// heed t.ctx, because text is at the prompt that must be seen to be taken back.
-func (t typist) await(limit time.Duration, ok func(prompt) bool) (now prompt, satisfied bool, err error) {
+// isDisturbable reports whether even the helper's key could spoil something that a person has begun.
+func (h *handover) isDisturbable(m paneMemory) bool {
+	return searchPrompt().MatchString(h.at.left) || h.at.shell == zsh && h.at.isMidWord(m.prompt) && strings.HasSuffix(h.at.left, "/")
+}
+
+// press sends keys, unless the pane has been touched since we looked.
+func (h *handover) press(k keyPress) error {
+	k.looked = h.at.looked
+	sent, err := h.tmux.pressIfUntouched(h.job.pane, k)
+	if err == nil && !sent {
+		log.Printf("pane %s changed, or someone typed, so our keys were held back", h.job.pane.ID)
+		return errAgain
+	}
+	return err
+}
+
+// programName is what tmux must report in the pane for our keys to reach the shell that we saw.
+func (h *handover) programName() string {
+	if h.at.shell == unknown || h.at.wrapped {
+		return ""
+	}
+	return h.at.program
+}
+
+// await looks at the screen until ok is satisfied or limit has passed. It does not heed h.ctx, as it follows keys of ours.
+func (h *handover) await(limit time.Duration, ok func(prompt) bool) (now prompt, satisfied bool, err error) {
+	now = h.at
 	satisfied, err = poll(context.Background(), limit, func() (bool, error) {
-		err := now.read(t.tmux, t.pane)
+		err := now.readScreen(h.tmux, h.job.pane)
 		return err == nil && ok(now), err
 	})
 	return now, satisfied, err
 }
 
-// clearWay makes sure that the line is empty, and returns the keys to send before the stub.
-func (t typist) clearWay() (first string, err error) {
-	at, known := t.at, t.recall(t.pane)
-	stale := stub(at.shell, t.marks)
-	switch {
-	case at.endsInStub(stale): // a process of ours was killed just before its Enter
-		t.send(strings.Repeat(at.erase, len(stale)))
-		_, _, err := t.await(echoLimit, func(now prompt) bool { return !strings.Contains(now.left, "eval") })
-		return "", cmp.Or(err, errMoved)
-	case at.showsText(known) || at.continuing(known.prompt) || t.kernelHoldsText():
-		return "", t.halfTyped()
-	case at.left == "" || at.left != known.prompt:
-		return at.erase, t.probe()
-	}
-	// The prompt is one that was found empty. These keys cancel out, or leave vi's command mode.
-	return "l" + at.erase + "i" + at.erase, nil
-}
-
-func (t typist) halfTyped() error {
-	return t.at.refusal(t.pane, "has text typed at its prompt", "The text is still there: finish it or clear it (send-keys C-c), or use another pane")
-}
-
-// kernelHoldsText reports whether a shell with no line editor has text in its line. If
-// that was typed while a command ran, it is not after the prompt, and may not show at all.
-func (t typist) kernelHoldsText() bool {
-	if mode, _ := t.tty.mode(); !mode.reprints || t.marks.onScreen {
-		return false
-	}
-	screen, err := os.OpenFile(t.pane.tty, os.O_WRONLY|syscall.O_NOCTTY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return false
-	}
-	defer screen.Close()
-	// The kernel's answer falls in an escape sequence, so only the tap sees it.
-	hide := "\x1b]" + markCode + "L"
-	screen.WriteString(hide)
-	t.send("\x12l" + t.at.erase)
-	deadline := time.Now().Add(echoLimit)
-	echo, _ := t.tap.until(mark{hide, "l\b"}, deadline, nil)
-	screen.WriteString("\a")
-	since, _ := t.tap.until(mark{"", "\a"}, deadline, nil)
-	text := echo[strings.LastIndex(echo, "\n")+1:] + strings.TrimPrefix(since, " \b")
-	if !strings.HasSuffix(t.at.left, text) {
-		screen.WriteString(text) // as a line editor would show it
-	}
-	return text != ""
-}
-
-// probe finds out whether the line is empty, since a prompt can look like anything.
-// It steps back and types l: only on an empty line does the caret end up one cell
-// on. Then the l is still there; otherwise the line is put back as it was.
-func (t typist) probe() error {
-	at, p := t.at, t.pane
-	// Each of these is silent in its shell. l is harmless in vi's command mode.
-	back, letter, forth := keyLeft, "l", keyRight
-	switch last, _ := utf8.DecodeLastRuneInString(at.left); {
-	case at.cooked:
-		if back, forth = at.erase, string(last); last == 'l' {
-			letter = "h"
-		}
-	case at.shell == bash:
-		back, forth = keyHome, keyEnd
-	}
-	typed := func(now prompt) bool {
-		return strings.Count(now.view.textToCaret()+now.right, letter) != strings.Count(at.view.textToCaret()+at.right, letter) ||
-			withoutSpaces(now.left+now.right) != withoutSpaces(at.left+at.right) && strings.Contains(now.left+now.right, letter)
-	}
-	empty := func(now prompt) bool {
-		// If other output has moved the caret to the margin, zsh's step back does not show, but what it stepped over does.
-		return typed(now) && (at.left != "" || now.right == "") && now.view.caretX%at.view.width == (at.view.caretX+1)%at.view.width &&
-			strings.HasSuffix(withoutSpaces(now.view.textToCaret()), withoutSpaces(tail(at.left, 4)+letter))
-	}
-	if err := t.send(back + letter); err != nil {
+// askHelper offers the command to the helper.
+func (h *handover) askHelper() error {
+	j, dir := h.job, h.shellRoot().of(h.at.pid)
+	if err := j.openTap(h.tmux); err != nil {
 		return err
 	}
-	now, answered, err := t.await(300*time.Millisecond, typed)
-	if err == nil && !answered {
-		if !at.cooked {
-			// vi's command mode. If the shell is only slow, these keys cancel out.
-			t.send(at.erase + "i" + at.erase + back + letter)
-		}
-		now, answered, err = t.await(echoLimit, typed)
+	j.plan = newPlan(h.at.shell, h.command, h.recall(j.pane).status)
+	if h.at.shell == bash {
+		dir.write("row", h.at.caretRow())
 	}
-	if err == nil && answered && !empty(now) {
-		now, _, err = t.await(100*time.Millisecond, empty) // it may be redrawing still
-	}
-	switch {
-	case err != nil:
+	defer dir.forget()
+	if err := dir.offer(j.plan.request(j.marks)); err != nil {
 		return err
-	case empty(now):
-		t.remember(p, func(m *paneMemory) { m.prompt = at.left })
-		return nil
-	case !answered:
-		t.send(at.erase)
-		return at.refusal(p, "does not answer keys as a shell prompt does", "Use send-keys to type into it")
-	case strings.HasSuffix(now.left, "^[[D"+letter): // a far shell with no line editor
-		if err := t.takeBack(strings.Repeat(at.erase, len(keyLeft+letter))); err != nil {
+	}
+	if err := h.press(keyPress{keys: h.at.shell.helperKey(), program: h.programName()}); err != nil {
+		if dir.withdraw() {
 			return err
 		}
-		t.at.cooked = true
-		return t.probe()
 	}
-	return cmp.Or(t.takeBack(at.erase+forth), t.halfTyped())
+	return h.awaitHelper(dir)
 }
 
-// takeBack sends keys that undo ours, and waits for the line to be as it was.
-func (t typist) takeBack(keys string) error {
-	if err := t.send(keys); err != nil {
-		return err
-	}
-	if _, same, err := t.await(time.Second, func(now prompt) bool { return now.left == t.at.left }); !same {
-		return cmp.Or(err, errMoved)
-	}
-	return nil
-}
-
-// Once the line is known to be empty: the stub, Enter, and the script. Someone may
-// type between any two of these, and then the command gives way to their keys.
-
-// typeStub types first and then line, and takes that back unless it is safe to enter.
-func (t typist) typeStub(first, line string) error {
-	at, p, keys := t.at, t.pane, line
-	if at.shell == zsh || at.shell == fish { // as a paste, widgets and abbreviations leave it alone
-		keys = " " + pasteStart + line[1:] + pasteEnd
-	}
-	if err := t.send(first + keys); err != nil {
-		return err
-	}
-	now, echoed, err := t.awaitEcho(line)
-	var forth string
-	switch {
-	case err != nil:
-	case !at.cooked && at.shell != bash && now.endsInStub(line) && at.lacksAhead(now.right):
-		// The probe stepped back over a key that had yet to show, and so took their text for the prompt.
-		t.remember(p, func(m *paneMemory) { m.prompt = "" })
-		err, forth = errMoved, keyRight
-	case t.overtaken(now, line):
-		err = errMoved
-	case !echoed:
-		err = now.refusal(p, "did not echo what was typed, as a shell prompt would", "Use send-keys to type into it")
-	}
-	if err = cmp.Or(err, t.ctx.Err()); err != nil {
-		if mode, _ := t.tty.mode(); mode.cooked { // a paste's brackets are text to the kernel
-			line = keys
+// awaitHelper waits for the start mark, or for the helper's reason why there will be none.
+func (h *handover) awaitHelper(dir shellDir) error {
+	j := h.job
+	pressed := time.Now()
+	for {
+		value, err := j.tap.until(j.marks.start(), time.Now().Add(answerCheck), nil)
+		if err == nil && value == "" {
+			return nil
 		}
-		t.takeBack(strings.Repeat(at.erase, len(line)) + forth)
-		return err
-	}
-	return nil
-}
-
-// handOver types first and the stub, and feeds that the command.
-func (t typist) handOver(first, command, dir string) error {
-	at, p := t.at, t.pane
-	line := stub(at.shell, t.marks)
-	if err := t.typeStub(first, line); err != nil {
-		return err
-	}
-	if err := t.send("\r"); err != nil {
-		return err
-	}
-	value, err := t.awaitMark(t.marks.ready(), tmuxTimeout)
-	if err == errStubEnded {
-		return t.notTaken()
-	}
-	now, _, lookErr := t.await(0, func(prompt) bool { return true })
-	if lookErr != nil {
-		return lookErr
-	}
-	up, col := now.view.stubPlace(line, at.view.caretX)
-	if err != nil {
-		t.send("\n") // all that the stub waits for
-		return now.refusal(p, "did not answer as a shell does, though a line was entered there", "Use send-keys to type into it")
-	}
-	if t.ctx.Err() != nil {
-		t.send(dismissStub(up))
-		return t.ctx.Err()
-	}
-	if now.hasTextAfterStub(at, line) && !t.recall(p).decorated {
-		return t.deliver(reportExtraText(t.marks, up), nil)
-	}
-
-	l := script{shell: at.shell, marks: t.marks, command: command, dir: dir, up: up, col: col, when: time.Now().Unix() - 1}
-	l.previous, _ = strconv.Atoi(value)
-	if at.shell == unknown {
-		l.previous = t.recall(p).status
-		if l.shell = cmp.Or(shellNamed(value), posix); value == "" {
-			l.shell = fish
+		if err == nil {
+			return fmt.Errorf("the command was interrupted, or rejected by the shell, before it ran in pane %s; look with capture-pane before trying again", j.pane.ID)
+		}
+		answer, waited := dir.answer(), time.Since(pressed)
+		hasFailed := !errors.Is(err, os.ErrDeadlineExceeded) || !alive(h.at.pid)
+		switch answer {
+		case answerTaken:
+			j.tap.expectStart()
+			if hasFailed && j.plan.leavesWith != nil {
+				return nil // it has closed the pane already
+			}
+			if hasFailed || waited > tmuxTimeout {
+				return h.unconfirmed()
+			}
+		case answerTyped:
+			h.at.readScreen(h.tmux, j.pane)
+			return h.at.hasText(j.pane)
+		case answerReading:
+			return h.at.notAtPrompt(j.pane, "the helper says that the shell is in its read")
+		case answerLost:
+			dir.setHelper(helperAbsent)
+			return errAgain
+		default:
+			isOverdue := waited > answerLimit && !j.tty.hasInput() || waited > echoLimit
+			if (isOverdue || hasFailed || h.ctx.Err() != nil) && dir.withdraw() {
+				return h.unanswered(dir)
+			}
 		}
 	}
-	t.leaves = leavesShell(command, l.previous)
-	l.leaves = t.leaves != nil
-	if l.contain = !l.leaves && couldEndShell(command, l.shell); l.contain && (l.shell != fish || l.execs()) {
-		t.note = noteSubshell
-	}
-	l.calls = invocations(command, l.shell)
-	l.words, l.hidden = possibleFunctions(l.calls)
-	l.lean = (at.shell == bash || at.shell == zsh) && !l.hidden && !l.contain && !l.leaves && !t.marks.onScreen && len(command) < 10_000
-	return t.deliver(l.payload(), func() string { l.lean = false; return l.payload() })
 }
 
-// overtaken reports whether someone's keys came between our look at the prompt and
-// the stub. Enter would then run their text, or go to the program that they started.
-func (t typist) overtaken(now prompt, stub string) bool {
-	root, _ := processInfo(t.pane.pid)
-	return root.foreground != t.at.pid || now.hasTextBeforeStub(t.at.left, stub)
-}
-
-// deliver sends a payload, and then guarded's if the shell asks for that. The command
-// will start, so the call must not return before it has.
-func (t typist) deliver(payload string, guarded func() string) error {
-	if err := t.send(payload); err != nil {
+// unanswered decides what follows a key that had no answer. Once, the person's
+// Ctrl-C may have discarded it. Twice, its binding has gone.
+func (h *handover) unanswered(dir shellDir) error {
+	if err := h.ctx.Err(); err != nil {
 		return err
 	}
-	value, err := t.awaitMark(t.marks.start(), tmuxTimeout+time.Duration(len(payload))*20*time.Microsecond)
-	theirs, gaveWay := strings.CutPrefix(value, refusedScript)
+	if h.silent++; h.silent == 2 {
+		dir.setHelper(helperAbsent)
+	}
+	return errAgain
+}
+
+func (h *handover) unconfirmed() error {
+	return fmt.Errorf("the shell in pane %s did not confirm that the command had started; look with capture-pane before trying again", h.job.pane.ID)
+}
+
+// checkEmpty makes sure that nothing is typed at the prompt, which can look like anything.
+func (h *handover) checkEmpty(m paneMemory) error {
+	isKnown := h.at.left != "" && h.at.left == m.prompt
+	var err error
 	switch {
-	case err == errStubEnded:
-	case err != nil:
-		t.send("\x03")
-	case gaveWay:
-		t.remember(t.pane, func(m *paneMemory) { m.decorated = m.decorated || theirs == "" })
-		return cmp.Or(t.send(theirs), errMoved)
-	case value == wantsGuard:
-		return t.deliver(guarded(), nil)
-	case value == "":
+	case h.at.mode.cooked || isKnown && m.farCooked:
+		err = h.probeKernel()
+	case isKnown:
+		return nil
+	case h.job.marks.onScreen:
+		err = h.probeByScreen()
+	default:
+		err = h.probeEditor()
+	}
+	if err == nil {
+		h.remember(h.job.pane, func(m *paneMemory) { m.prompt, m.farCooked = h.at.left, h.at.shell == unknown && h.at.mode.cooked })
+	}
+	return err
+}
+
+// steps returns keys that move the caret back and forth, and are silent on an empty line.
+func (h *handover) steps() (back, forth string) {
+	if h.at.shell == bash {
+		return keyHome, keyEnd
+	}
+	return keyLeft, keyRight
+}
+
+// insertMode returns keys that cancel out, except that on an empty line they leave vi's command mode.
+func (h *handover) insertMode() string {
+	return probeLetter + h.at.mode.erase + "i" + h.at.mode.erase
+}
+
+// probeEditor asks a line editor whether there is anything before its caret.
+func (h *handover) probeEditor() error {
+	back, forth := h.steps()
+	// With one letter, fish would erase it before it had drawn it.
+	probe := back + probeLetter + probeLetter + h.at.mode.erase + h.at.mode.erase + forth
+	var printed string
+	listen := func(limit time.Duration) probeResult {
+		deadline := time.Now().Add(limit)
+		for judgeProbe(printed) == probeUnanswered {
+			data, err := h.job.tap.read(deadline)
+			if err != nil {
+				break
+			}
+			printed += string(data)
+		}
+		log.Printf("the probe printed %.200q", printed)
+		return judgeProbe(printed)
+	}
+	if err := h.press(keyPress{keys: probe, program: h.programName()}); err != nil {
+		return err
+	}
+	result, sent := listen(viModeDelay), 1
+	if result == probeUnanswered {
+		if err := h.press(keyPress{keys: "i" + h.at.mode.erase + probe, program: h.programName()}); err != nil {
+			return err
+		}
+		result, sent = listen(echoLimit), 2
+	}
+	switch result {
+	case probeEmpty:
+		return h.awaitSameLine()
+	case probeText:
+		h.awaitSameLine()
+		return h.at.hasText(h.job.pane)
+	case probeCooked:
+		return h.probeFarKernel(sent * len(back+forth))
+	case probeUnclear:
+		return errAgain
+	}
+	if h.at.shell != unknown && !h.job.tty.hasInput() { // it reads and shows nothing, as after stty -echo
 		return nil
 	}
-	return t.notTaken()
+	return h.at.refusal(h.job.pane, "does not answer keys as a shell prompt does", "Use send-keys to type into it")
 }
 
-func (t typist) notTaken() error {
-	return fmt.Errorf("the shell in pane %s did not take the command, perhaps because someone typed meanwhile; look with capture-pane before trying again", t.pane.ID)
+// awaitSameLine waits for the probe's letters to have gone again.
+func (h *handover) awaitSameLine() error {
+	now, _, err := h.await(viModeDelay, func(now prompt) bool { return now.left == h.at.left || h.at.left == "" && now.left != probeLetter })
+	h.at.view = now.view
+	return err
 }
 
-var errStubEnded = errors.New("the shell is back at its prompt")
-
-// awaitMark waits for a mark, but not on a shell that has left the stub, as after someone's Enter or Ctrl-C.
-func (t typist) awaitMark(m mark, limit time.Duration) (value string, err error) {
-	for began, atPrompt := time.Now(), false; ; {
-		value, err = t.tap.until(m, time.Now().Add(inputDelay), nil)
-		if !errors.Is(err, os.ErrDeadlineExceeded) || time.Since(began) > limit {
-			return value, err
-		}
-		if atPrompt { // and a whole read since has not found the mark
-			return "", errStubEnded
-		}
-		now, _ := t.inspect(t.pane, t.tty, false)
-		// A mark on the screen may have been cleared, and takes longer to make up.
-		atPrompt = !t.marks.onScreen && now.ready && now.left != "" && !t.tty.hasInput() && !now.endsInStub(stub(t.at.shell, t.marks))
+// probeByScreen is probeEditor for a pane that is being logged, where only the screen can be seen.
+func (h *handover) probeByScreen() error {
+	back, forth := h.steps()
+	if err := h.press(keyPress{keys: back, program: h.programName()}); err != nil {
+		return err
 	}
+	poll(context.Background(), echoLimit, func() (bool, error) { return !h.job.tty.hasInput(), nil })
+	now, moved, err := h.await(viModeDelay, func(now prompt) bool { return now.left != h.at.left })
+	switch {
+	case err != nil || !moved:
+		return err
+	case strings.HasSuffix(now.left, "^[[D"):
+		return h.probeFarKernel(len(back))
+	}
+	if err := h.tmux.paste(h.job.pane, forth); err != nil {
+		return err
+	}
+	if now.right == "" { // it was other output that moved the caret
+		return errAgain
+	}
+	return h.at.hasText(h.job.pane)
 }
 
-// awaitEcho waits for line to show at the prompt, with none of our letters left before it.
-func (t typist) awaitEcho(line string) (now prompt, echoed bool, err error) {
-	at, want, began := t.at, withoutSpaces(line), time.Now()
-	return t.await(echoLimit, func(now prompt) bool {
-		text := withoutSpaces(now.view.textToCaret() + now.right)
-		text = text[max(0, len(text)-len(want)-now.view.width):]
-		if strings.Contains(text, want) {
-			before, _, _ := strings.Cut(text, want)
-			return !strings.ContainsAny(tail(before, 1), "li") || tail(before, 1) == tail(withoutSpaces(at.left), 1)
-		}
-		// A line editor garbles a long line in a tiny pane, or after output that left its line unfinished.
-		pieces := 0
-		for piece := range slices.Chunk([]byte(want), 5) {
-			pieces += min(1, strings.Count(text, string(piece)))
-		}
-		return pieces >= 3 && time.Since(began) > 100*time.Millisecond
+// probeFarKernel erases the bytes of a probe that a far shell with no line editor took for text, and asks its kernel instead.
+func (h *handover) probeFarKernel(bytes int) error {
+	if err := h.tmux.paste(h.job.pane, strings.Repeat(h.at.mode.erase, bytes)); err != nil {
+		return err
+	}
+	h.await(echoLimit, func(now prompt) bool { return !strings.Contains(now.left, "^[") })
+	return h.probeKernel()
+}
+
+// probeKernel asks for the line of a shell that has no line editor. Text that was
+// typed while a command ran is in that line, though it is not after the prompt.
+func (h *handover) probeKernel() error {
+	h.at.mode.cooked = true
+	if !h.at.mode.reprints && h.at.shell != unknown {
+		return nil // the terminal has been told not to, which leaves what the screen showed
+	}
+	if err := h.press(keyPress{keys: keyReprint, program: h.programName()}); err != nil {
+		return err
+	}
+	now, answered, err := h.await(echoLimit, func(now prompt) bool {
+		return now.left != h.at.left && strings.Contains(now.view.aboveCaret(), "^R")
 	})
+	switch {
+	case err != nil:
+		return err
+	case !answered:
+		return h.at.refusal(h.job.pane, "does not answer keys as a shell prompt does", "Use send-keys to type into it")
+	case now.left != "":
+		return now.hasText(h.job.pane)
+	}
+	// Nothing is typed, so the caret goes back to the prompt.
+	return h.draw(fmt.Sprintf("\x1b[%dA\x1b[%dG\x1b[K", 1+(h.at.view.caretX+1)/h.at.view.width, h.at.view.caretX%h.at.view.width+1))
 }
 
-// stubPlace finds where the stub begins: how many rows above the caret, and in
-// which column. The prompt may have been redrawn since the caret stood in column
-// was. If the stub is not to be seen, up is 0.
-func (v *view) stubPlace(stub string, was int) (up, col int) {
-	var text []byte
-	var cells []int // of each byte, counted from the top of the history
-	i := v.caretLine()
-	for _, l := range v.lines[max(0, i-promptDepth) : i+1] {
-		cell := 0
-		for _, r := range l.text {
-			if r != ' ' {
-				text, cells = append(text, byte(min(r, utf8.RuneSelf))), append(cells, l.row*v.width+cell)
-			}
-			cell = advance(cell, r, v.width)
+// draw writes to the pane's terminal, as its programs do.
+func (h *handover) draw(text string) error {
+	screen, err := os.OpenFile(h.job.pane.tty, os.O_WRONLY|syscall.O_NOCTTY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer screen.Close()
+	_, err = screen.WriteString(text)
+	return err
+}
+
+// enter types a line at the empty prompt, and Enter, in one write. The leading
+// space keeps it out of most histories, and as a paste no binding rewrites it.
+func (h *handover) enter(line string) error {
+	k := keyPress{keys: h.insertMode() + " ", pasted: line, enter: "\r", program: h.programName()}
+	switch {
+	case h.at.mode.cooked:
+		k.keys, k.enter = " ", "\n"
+	case h.at.shell == fish && h.at.helper == helperAbsent: // a Ctrl-C could leave fish in the middle of a paste
+		k.keys, k.pasted = k.keys+line, ""
+	}
+	if h.at.left != "" && !h.at.mode.cooked {
+		k.caret = h.at.view
+	}
+	return h.press(k)
+}
+
+// loadHelper enters the line that loads the helper, and then takes that line off the screen.
+func (h *handover) loadHelper() error {
+	dir := h.shellRoot().of(h.at.pid)
+	h.shellRoot().sweep()
+	if err := dir.make(); err != nil {
+		return err
+	}
+	if err := dir.write("load", h.at.shell.loader(dir, false)); err != nil {
+		return fmt.Errorf("cannot give the shell its helper: %w", err)
+	}
+	line := h.at.shell.loadingLine(dir.file("load"))
+	if err := h.enter(line); err != nil {
+		return err
+	}
+	defer os.Remove(dir.file("load"))
+	h.job.closeTap()
+
+	// The person's Ctrl-C can discard the line, and then the prompt comes back with no helper.
+	entered := time.Now()
+	var now prompt
+	_, err := poll(context.Background(), tmuxTimeout, func() (bool, error) {
+		var err error
+		if now, err = h.observe(h.job.pane, h.job.tty); err != nil || !now.takesLine() || now.unread {
+			return false, err
+		}
+		waited := time.Since(entered)
+		isDrawn := now.left != "" || h.at.left == "" || waited > shellPatience
+		return now.helper != helperAbsent && isDrawn || waited > answerLimit && isDrawn, nil
+	})
+	if err != nil {
+		return err
+	}
+	if h.loads++; now.helper == helperAbsent && h.loads == 2 {
+		dir.setHelper(helperUnfit)
+	}
+	h.unshow(line, now)
+	return errAgain
+}
+
+// unshow takes a line that we entered off the screen, now that the next prompt is there.
+func (h *handover) unshow(line string, now prompt) {
+	top, count := now.view.rowsToDelete(line)
+	if count == 0 {
+		return
+	}
+	// Output with no final newline shares its row with the old prompt, so there the new prompt goes instead.
+	if sharesRow := len(h.at.left) > len(now.left) && strings.HasSuffix(h.at.left, now.left); sharesRow && now.left != "" {
+		if s, _ := now.view.findTyped(line); s.firstRow >= now.view.history {
+			h.draw(fmt.Sprintf("\x1b[%d;%dH\x1b[J", s.firstRow-now.view.history+1, h.at.view.caretX+1))
+		}
+		return
+	}
+	h.draw(fmt.Sprintf("\x1b7\x1b[%d;1H\x1b[%dM\x1b8\x1b[%[2]dA", top+1, count))
+}
+
+// enterStub enters the stub, and feeds it the command.
+func (h *handover) enterStub(m paneMemory) error {
+	j := h.job
+	line := stub(h.at.shell, j.marks)
+	if err := h.enter(line); err != nil {
+		return err
+	}
+	value, err := h.awaitStub(j.marks.ready(), line, tmuxTimeout)
+	now := h.at
+	if lookErr := now.readScreen(h.tmux, j.pane); lookErr != nil {
+		return lookErr
+	}
+	if err == errAgain {
+		return err
+	}
+	if err != nil {
+		return now.refusal(j.pane, "did not answer as a shell does, though a line was entered there", "Use send-keys to type into it")
+	}
+	if h.ctx.Err() != nil {
+		h.dismissStub(line)
+		return h.ctx.Err()
+	}
+
+	family, previous := h.at.shell, m.status
+	if family == unknown {
+		family = farShell(value)
+	} else {
+		previous, _ = strconv.Atoi(value)
+	}
+	j.plan = newPlan(family, h.command, previous)
+	payload := family.payload(j.plan.script(j.marks, now.view.overStub(line, h.at.view.caretX), previous), j.marks)
+	if err := h.press(keyPress{keys: payload}); err != nil {
+		h.dismissStub(line)
+		return err
+	}
+	const perByte = 20 * time.Microsecond
+	value, err = h.awaitStub(j.marks.start(), line, tmuxTimeout+time.Duration(len(payload))*perByte)
+	if err != nil && err != errAgain {
+		return h.unconfirmed()
+	}
+	return err
+}
+
+// farShell returns the family of a shell from the $0 that its stub reported.
+func farShell(arg0 string) shell {
+	if arg0 == "" {
+		return fish
+	}
+	if family := shellNamed(arg0); family != "" {
+		return family
+	}
+	return posix
+}
+
+// awaitStub waits for one of the stub's marks. It gives errAgain if the stub has
+// ended instead, because someone's keys came before the payload.
+func (h *handover) awaitStub(want mark, line string, limit time.Duration) (string, error) {
+	j := h.job
+	for began := time.Now(); ; {
+		found, value, err := j.tap.untilAny(time.Now().Add(inputDelay), want, j.marks.refusal())
+		switch {
+		case err == nil && found == want:
+			return value, nil
+		case err == nil:
+			h.giveBack(value, line)
+			return "", errAgain
+		case !errors.Is(err, os.ErrDeadlineExceeded) || time.Since(began) > limit:
+			return "", err
+		}
+		// The person's Ctrl-C ends the stub with no mark.
+		now, ready, _ := h.isAtPrompt(j.pane, j.tty)
+		if ready && now.left != "" && !j.marks.onScreen && strings.HasSuffix(now.view.aboveCaret(), "^C") {
+			return "", errAgain
 		}
 	}
-	at := strings.LastIndex(string(text), withoutSpaces(stub)[:7])
-	if at < 0 {
-		return 0, 0
+}
+
+// dismissStub ends a stub that is not to have its payload, and gives back what someone has typed into it.
+func (h *handover) dismissStub(line string) {
+	j := h.job
+	var echoed string
+	theirs, err := j.tap.until(j.marks.refusal(), time.Now().Add(settleTime), func(data []byte) { echoed += string(data) })
+	if err == nil { // their Enter has ended it
+		h.giveBack(theirs+"\n", line)
+		return
 	}
-	row, col := cells[at]/v.width, max(0, cells[at]%v.width-1)
-	if row < v.history {
-		return v.caretY, 0
+	if strings.Contains(echoed, "^C") {
+		h.draw("\a") // which ends the sequence that hid the echo
+		return
 	}
-	if col-was < 3 && was-col < 3 { // tmux may measure a prompt's symbols otherwise than we do
-		col = was
+	if h.tmux.paste(j.pane, "\n") != nil {
+		return
 	}
-	return v.history + v.caretY - row, col
+	if theirs, err = j.tap.until(j.marks.refusal(), time.Now().Add(echoLimit), nil); err == nil {
+		h.giveBack(theirs, line)
+	}
+}
+
+// giveBack takes the stub off the screen, and types what it swallowed of someone's keys.
+func (h *handover) giveBack(theirs, line string) {
+	now, _, err := h.await(settleTime, func(now prompt) bool { return now.left != "" })
+	if err == nil {
+		h.unshow(line, now)
+	}
+	h.tmux.paste(h.job.pane, theirs)
 }

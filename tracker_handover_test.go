@@ -123,8 +123,8 @@ func TestWhatAShellPrintsIsNotTakenForTyping(t *testing.T) {
 		{"bash", `trap 'echo "[$BASH_COMMAND]" >&2' DEBUG`, 80},
 		{"zsh", `preexec() { print -r -- "running '$1'..." }`, 80},
 		{"fish", `function p --on-event fish_preexec; echo "[$argv]"; end`, 80},
-		{"bash", `PS0='[\t]\n'`, len("$ " + stub(bash, marks{}))},
-		{"zsh", fmt.Sprintf(`preexec() { print '\e[A\e[%dGnoon' }`, 1+len("% "+stub(zsh, marks{}))), 120},
+		{"bash", `PS0='[\t]\n'`, len("$ echo was $?")},
+		{"zsh", `preexec() { print '\e[A\e[30Gnoon' }`, 120},
 		{"dash", `printf '%0150d\r' 0`, 200},
 	} {
 		t.Run(c.first, func(t *testing.T) {
@@ -132,48 +132,9 @@ func TestWhatAShellPrintsIsNotTakenForTyping(t *testing.T) {
 			pane, h := r.shell(c.shell, "-x", fmt.Sprint(c.width)), r.serve()
 			h.run(pane, c.first+"; false")
 			got := h.run(pane, map[bool]string{true: "echo was $status", false: "echo was $?"}[c.shell == "fish"])
-			if strings.Contains(c.first, "noon") { // only the shell can tell this from typing, and asking it resets $?
-				matches(t, got.output(), `(?m)^was \d$`)
-			} else {
-				matches(t, got.output(), `(?m)^was 1$`)
-			}
+			matches(t, got.output(), `(?m)^was 1$`)
 		})
 	}
-}
-
-// typeAfterPaste has the person press keys after our nth paste. The first is the stub and
-// the second Enter, except that in dash a look at the kernel's line comes before them.
-func (r *rig) typeAfterPaste(pane string, n int, keys string) {
-	r.tmux("set", "-g", "@pastes", "")
-	r.tmux("set-hook", "-g", "after-paste-buffer",
-		fmt.Sprintf(`set -ga @pastes x; if -F '#{==:#{@pastes},%s}' { send-keys -t %s %s }`, strings.Repeat("x", n), pane, keys))
-}
-
-func TestTypingJustAfterTheStub(t *testing.T) {
-	inEachShell(t, func(t *testing.T, r *rig, shell string) {
-		h := r.serve()
-		for n := 1; n <= 2 || n == 3 && shell == "dash"; n++ {
-			pane, theirs := r.shell(shell), fmt.Sprint("theirs", n)
-			h.run(pane, "true")
-			r.typeAfterPaste(pane, n, "'echo whole'")
-			got := h.beginCall("execute-command", obj{"paneId": pane, "command": "echo ours"}).wait()
-			matches(t, got.text, `has text typed|\nours\n\z`) // a line editor that reads ahead keeps the keys for its next prompt
-			r.types(pane, " >"+theirs+"\r")
-			eventually(t, "their line", func() bool { return r.read(theirs) != "" })
-			equal(t, "their line", r.read(theirs), "whole\n")
-			lacks(t, r.screen(pane), markCode+"|__t")
-		}
-	})
-}
-
-func TestEnterJustAfterTheStub(t *testing.T) {
-	r := newRig(t)
-	pane, h := r.shell("bash"), r.serve()
-	h.run(pane, "true")
-	r.typeAfterPaste(pane, 2, "C-j")
-	h.refuses("execute-command", obj{"paneId": pane, "command": "touch ran"}, "did not take")
-	lacks(t, r.screen(pane), `\^C`) // which would discard whatever they typed next
-	equal(t, "files", h.run(pane, "ls").output(), "")
 }
 
 func TestContinuationPrompts(t *testing.T) {

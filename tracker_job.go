@@ -1,13 +1,16 @@
 package main
 
+// A job is one command, from its start until its result is forgotten. Its own
+// goroutine feeds the tap into a transcript until the end mark comes, and watches
+// for the ways in which that never does. Callers see it only through status.
+
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"iter"
-	"math"
 	"os"
 	"regexp"
 	"strings"
@@ -16,20 +19,23 @@ import (
 	"time"
 )
 
-// A job is one command, from its start until its result is forgotten.
 type job struct {
 	id, title string
 	pane      pane
-	untracked bool // it was only typed
-	done      chan struct{}
-	size      atomic.Int64 // of the output kept
+	untracked bool          // it was only typed
+	unlisted  bool          // it is a step of ours, and no caller's
+	done      chan struct{} // is closed once it has a result
+	freed     chan struct{} // and then once the pane can have another command
+	size      atomic.Int64  // of the output kept
+	collected atomic.Bool   // a caller has been given its result
 
 	// What tracking it needs, which its own goroutine owns.
 	tty     tty
 	tap     *tap
 	marks   marks
 	at      prompt // where it was typed
-	leaves  *int   // it ends or replaces the shell, with this status
+	image   string // of that shell
+	plan    plan
 	started time.Time
 	stream  io.Writer // is given the output as it settles
 	abandon atomic.Bool
@@ -40,14 +46,35 @@ type job struct {
 	code     *int
 	note     string
 	gap      string
-	lastSeen time.Time     // when output last came
-	asking   bool          // the terminal then awaited input, and a whole read since has found no more
-	news     chan struct{} // if not nil, is closed when more does
+	lastSeen time.Time      // when output last came
+	asking   bool           // the terminal then awaited input, and a whole read since has found no more
+	news     chan struct{}  // if not nil, is closed when more output comes
+	answered map[string]int // for each pattern that a wait has matched, how many lines there were
 }
 
 func newJob(command string) *job {
 	first, _, _ := strings.Cut(strings.TrimSpace(command), "\n")
-	return &job{id: randomID(8), title: strings.Clone(shownAs(clipTo(first, 80))), done: make(chan struct{})}
+	title := strings.Clone(shownAs(clipTo(first, 80)))
+	return &job{id: randomID(8), title: title, done: make(chan struct{}), freed: make(chan struct{})}
+}
+
+// streamTo has the output written to w as it settles. A terminal is given unfinished lines too.
+func (j *job) streamTo(w io.Writer, isTerminal bool) { j.stream, j.out.eager = w, isTerminal }
+
+func (j *job) openTap(t *tmux) error {
+	opened, marks, err := t.openTap(j.pane, j.id)
+	if err == nil {
+		j.tap, j.marks = opened, marks
+	}
+	return err
+}
+
+// closeTap is for a job that has not started.
+func (j *job) closeTap() {
+	if j.tap != nil {
+		j.tap.close()
+		j.tap = nil
+	}
 }
 
 const (
@@ -59,11 +86,19 @@ const (
 	gapPipeTaken = "the rest of the output was lost, because pipe-pane was started or stopped on the pane"
 )
 
-// track reads the command's output until it ends, and then calls release.
-func (j *job) track(tr *tracker, release func()) {
+// What can follow the status in an end mark.
+const (
+	endOfShell = "/new"  // the shell was started anew
+	endLate    = "/late" // the command removed the hook, so the mark follows the start of the next prompt
+)
+
+// track reads the command's output until it ends. It calls release when it has
+// ended, and unlock when the pane's pipe is free too.
+func (j *job) track(tr *tracker, release, unlock func()) {
 	code, note := j.readToEnd(tr)
-	tap, tty := j.tap, j.tty
+	tap, terminal := j.tap, j.tty
 	tap.interrupt()
+
 	j.mu.Lock()
 	j.out.write([]byte(j.preview))
 	rest := j.out.finish()
@@ -71,72 +106,134 @@ func (j *job) track(tr *tracker, release func()) {
 	if note != "" {
 		j.note = note
 	}
-	j.size.Store(int64(cap(j.out.text)))
+	j.size.Store(int64(len(j.out.text)))
 	last := strings.TrimRight(j.lastLine(), " ")
-	j.tty, j.tap, j.at.view = -1, nil, nil
+	j.tty, j.tap, j.at.view, j.plan = -1, nil, nil, plan{}
 	j.mu.Unlock()
+
 	if j.stream != nil {
 		j.stream.Write(rest)
 	}
 	tr.remember(j.pane, func(m *paneMemory) {
-		if m.pending, m.ended, m.lastLine = nil, time.Now(), last; code != nil {
+		m.pending, m.last, m.ended, m.lastLine = nil, j.freed, time.Now(), last
+		if code != nil {
 			m.status = *code
 		}
 	})
 	release()
 	close(j.done)
 	tap.close() // the result need not wait for this, but the next command must
-	tty.close()
+	terminal.close()
+	unlock()
+	close(j.freed)
 	tr.trim()
 }
 
-// readToEnd waits for the shell's end mark, and watches for the ways in which
-// that never comes.
+const (
+	// endCheck is how often a silent command's terminal is looked at.
+	endCheck = 250 * time.Millisecond
+	// lostEndDelay is how long a command must be silent before its screen is searched for a prompt.
+	lostEndDelay = time.Second
+)
+
+// readToEnd waits for the shell's end mark.
 func (j *job) readToEnd(tr *tracker) (code *int, note string) {
-	record := func(data []byte) { j.record(tr, data) }
-	for round, atPrompt, asked := 1, false, false; ; round++ {
+	var asked, atPrompt bool // as of the last check
+	var pokedAt string
+	limit := endCheck
+	if j.plan.leavesWith != nil {
+		limit = settleTime // for its last words, or for the shell to refuse
+	}
+	for round := 1; ; round++ {
 		began := time.Now()
-		status, err := j.tap.until(j.marks.end(), began.Add(250*time.Millisecond), record)
-		j.mu.Lock()
-		preview, gap := j.tap.unsettled()
-		if err == nil {
-			preview = "" // what follows the end mark is the next prompt
-		}
-		if j.gap = gap; preview != j.preview {
-			j.preview = preview
-			j.noticeOutput()
-		}
-		silent := time.Since(j.lastSeen)
-		// The shell's next prompt awaits input too, and can do so before the end mark has reached us.
-		j.asking = asked && j.lastSeen.Before(began)
-		asked = err != nil && j.tty.awaitsInput(j.lastLine())
-		j.mu.Unlock()
+		status, err := j.tap.until(j.marks.end(), began.Add(limit), func(data []byte) { j.record(tr, data) })
+		var silent time.Duration
+		asked, silent = j.check(began, err == nil, asked)
 		switch {
-		case err == nil && strings.HasSuffix(status, replacedShell):
-			return exitCode(status), noteReplaced
 		case err == nil:
-			return exitCode(status), ""
+			return j.ending(status)
 		case j.abandon.Load():
 			return nil, noteNested
-		case j.leaves != nil:
-			return j.leaves, ""
+		case j.plan.leavesWith != nil:
+			return j.plan.leavesWith, ""
 		case !alive(j.at.pid) || j.tty.hungUp():
 			return j.lastStatus(tr), noteNoShell
 		case !errors.Is(err, os.ErrDeadlineExceeded):
 			return j.awaitPromptBlind(tr)
-		case atPrompt: // the shell was replaced, or lost the hook that reports an interrupt
+		case atPrompt: // and a whole read since has found no mark
 			return nil, noteNoEnd
-		case silent > time.Second && round%4 == 0:
-			now, _ := tr.inspect(j.pane, j.tty, false)
-			atPrompt = now.ready && now.pid == j.at.pid && now.left == j.at.left && now.left != ""
+		case j.hasHelper() && j.at.shell == bash && silent > endCheck/2:
+			pokedAt = j.pokeHelper(tr, pokedAt)
+		case silent > lostEndDelay && round%4 == 0 && !j.hasHelper():
+			now, ready, _ := tr.isAtPrompt(j.pane, j.tty)
+			atPrompt = ready && now.pid == j.at.pid && now.left == j.at.left && now.left != ""
 		}
 	}
+}
+
+// hasHelper reports whether the helper took the command, and is still there: an exec would have replaced it.
+func (j *job) hasHelper() bool {
+	return j.at.helper == helperLoaded && processImage(j.at.pid) == j.image
+}
+
+// check follows a read that began at a time. asked says whether the terminal awaited input at the last check.
+func (j *job) check(began time.Time, ended, asked bool) (asks bool, silent time.Duration) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	preview, gap := j.tap.unsettled()
+	if ended {
+		preview = "" // what follows the end mark is the next prompt
+	}
+	j.gap = gap
+	if preview != j.preview {
+		j.preview = preview
+		j.noticeOutput()
+	}
+	// The shell's next prompt awaits input too, and can do so before the end mark has reached us.
+	j.asking = asked && j.lastSeen.Before(began)
+	return !ended && j.awaitsInput(), time.Since(j.lastSeen)
+}
+
+var loopWord = lazyRegexp(`\b(while|until|for|repeat)\b`)
+
+// ending reads the value of the end mark.
+func (j *job) ending(status string) (code *int, note string) {
+	code = exitCode(status)
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	switch {
+	case strings.HasSuffix(status, endOfShell):
+		return code, noteReplaced
+	case strings.HasSuffix(status, endLate):
+		j.out.write([]byte("\r\x1b[K"))
+	case status == "0" && j.plan.shell != bash && j.lastLine() != "" && loopWord().MatchString(j.plan.command):
+		// zsh and fish give 0 for Ctrl-C in a loop of builtins.
+		if bytes.HasSuffix(j.text(), []byte("^C")) {
+			*code = 130
+		}
+	}
+	return code, ""
+}
+
+// pokeHelper has bash's helper report the end of a command that removed its hook.
+// It does so once for each line that looks like a prompt, and returns that line.
+func (j *job) pokeHelper(tr *tracker, pokedAt string) string {
+	now, ready, _ := tr.isAtPrompt(j.pane, j.tty)
+	looksLikePrompt := now.left == j.at.left || isShellPrompt(now.left)
+	if !ready || now.pid != j.at.pid || !looksLikePrompt || "at "+now.left == pokedAt {
+		return pokedAt
+	}
+	sent, _ := tr.tmux.pressIfUntouched(j.pane, keyPress{keys: bash.helperKey(), looked: now.looked, caret: now.view})
+	if !sent {
+		return pokedAt
+	}
+	return "at " + now.left
 }
 
 // awaitPromptBlind waits for the end of a command whose output we can no longer read.
 func (j *job) awaitPromptBlind(tr *tracker) (code *int, note string) {
 	poll(context.Background(), forever, func() (bool, error) {
-		now, err := tr.inspect(j.pane, j.tty, false)
+		_, ready, err := tr.isAtPrompt(j.pane, j.tty)
 		if errors.As(err, new(notFound)) || !alive(j.at.pid) {
 			code, note = j.lastStatus(tr), noteNoShell
 			return true, nil
@@ -144,14 +241,17 @@ func (j *job) awaitPromptBlind(tr *tracker) (code *int, note string) {
 		j.mu.Lock()
 		defer j.mu.Unlock()
 		j.gap, note = gapPipeTaken, noteNoEnd
-		return now.ready || j.abandon.Load(), nil
+		return ready || j.abandon.Load(), nil
 	})
 	return code, note
 }
 
+// deathDelay is how long tmux may take to learn a dead pane's exit status. After that the result has none.
+const deathDelay = 500 * time.Millisecond
+
 // lastStatus returns the exit status of a pane that remains after its death.
 func (j *job) lastStatus(tr *tracker) (code *int) {
-	poll(context.Background(), 200*time.Millisecond, func() (bool, error) {
+	poll(context.Background(), deathDelay, func() (bool, error) {
 		v, err := tr.tmux.look(j.pane, 0)
 		if err == nil {
 			code = exitCode(v.death)
@@ -166,15 +266,27 @@ func (j *job) record(tr *tracker, data []byte) {
 	j.out.write(data)
 	j.preview = "" // it may be among data now
 	settled := j.out.takeSettled()
+	if j.stream != nil {
+		settled = bytes.Clone(settled) // the tracker may trim the text while it is written
+	}
 	j.noticeOutput()
-	size := int64(cap(j.out.text))
+	size := int64(len(j.out.text))
 	j.mu.Unlock()
 	if j.stream != nil {
-		j.stream.Write(settled) // outside the lock, as it may block; only this goroutine changes the text
+		j.stream.Write(settled) // outside the lock, as it may block
 	}
-	if j.size.Swap(size)>>20 != size>>20 {
+	const megabyte = 20 // bits
+	if j.size.Swap(size)>>megabyte != size>>megabyte {
 		tr.trim()
 	}
+}
+
+// shrink drops the middle of the output, so that at most limit bytes are kept.
+func (j *job) shrink(limit int) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.out.shrink(limit)
+	j.size.Store(int64(len(j.out.text)))
 }
 
 // noticeOutput wakes those who wait for output. j.mu must be held.
@@ -199,6 +311,19 @@ func (j *job) letGo() {
 	}
 }
 
+// awaitsInput reports whether the terminal is waiting for someone to type. j.mu must be held.
+func (j *job) awaitsInput() bool {
+	last := j.lastLine()
+	mode, _ := j.tty.mode()
+	switch {
+	case mode.relayed && isShellPrompt(last): // it has logged in somewhere
+		return true
+	case !mode.cooked && !mode.relayed && endsInMenu(j.lastLines()):
+		return true
+	}
+	return j.tty.awaitsInput(last)
+}
+
 // wantsInput reports whether the command is waiting for someone to type, judging
 // by what it has done since a time. j.mu must be held.
 func (j *job) wantsInput(since time.Time) bool {
@@ -209,7 +334,7 @@ func (j *job) wantsInput(since time.Time) bool {
 	if j.fullScreen() { // it may have yet to draw, or never stop
 		return silent >= settleTime || time.Since(since) >= 3*inputDelay
 	}
-	return j.asking && silent >= inputDelay && j.tty.awaitsInput(j.lastLine())
+	return j.asking && silent >= inputDelay && j.awaitsInput()
 }
 
 func (j *job) fullScreen() bool { return j.out.alternate || j.tap != nil && j.tap.fullScreen() }
@@ -217,161 +342,122 @@ func (j *job) fullScreen() bool { return j.out.alternate || j.tap != nil && j.ta
 // text returns the output so far. It is good only while j.mu is held.
 func (j *job) text() []byte { return append(j.out.all(), j.preview...) }
 
-// lastLine returns the end of the output's unfinished line.
-func (j *job) lastLine() string {
-	text := j.text()
-	return string(text[max(lineStart(text, len(text)), len(text)-1000):])
-}
-
-// A page says which part of a command's output is wanted.
-type page struct {
-	from, lines int // from is 1-based, or negative from the end; 0 is not given
-	column      int // the first byte of the first line, from 1
-	pattern     *regexp.Regexp
-	size        int // the most bytes to return
-}
-
-// An output is a command's text, less any lines dropped from its middle.
-type output struct {
-	text              []byte
-	dropAt, dropLines int
-}
-
-// countLines counts an unfinished last line too.
-func countLines(text []byte) int {
-	n := bytes.Count(text, []byte("\n"))
-	if len(text) > 0 && text[len(text)-1] != '\n' {
-		n++
-	}
-	return n
-}
-
-// seek returns the offset and number of line n, or of the next line that is kept.
-func (o output) seek(n int) (offset, number int) {
-	number = 1
-	if o.dropAt > 0 {
-		if before := bytes.Count(o.text[:o.dropAt], []byte("\n")); n > before+1 || n == before+1 && o.text[o.dropAt-1] == '\n' {
-			offset, number = o.dropAt, before+o.dropLines+1
-		}
-	}
-	for size := 1 << 16; number < n && offset < len(o.text); {
-		block := o.text[offset:min(len(o.text), offset+size)]
-		if count := bytes.Count(block, []byte("\n")); number+count < n || size == 1 {
-			offset, number = offset+len(block), number+count
-		} else {
-			size /= 16
-		}
-	}
-	return offset, number
-}
-
-// from yields the lines from number n, with their numbers and line ends.
-func (o output) from(n int) iter.Seq2[int, []byte] {
-	return func(yield func(int, []byte) bool) {
-		offset, number := o.seek(n)
-		for l := range bytes.Lines(o.text[offset:]) {
-			if !yield(number, l) {
-				return
-			}
-			if number++; offset < o.dropAt && o.dropAt <= offset+len(l) {
-				number += o.dropLines
-			}
-			offset += len(l)
-		}
-	}
-}
-
-func (o output) lines() int { return countLines(o.text) + o.dropLines }
-
-// read returns a page and, if some of it did not fit, how to get that.
-func (o output) read(p page) (text, cut string) {
-	if p.from == 0 && p.lines == 0 && p.column == 0 && p.pattern == nil {
-		return o.ends(p.size)
-	}
-	if p.from < 0 {
-		p.from += o.lines() + 1
-	}
-	p.from = max(p.from, 1)
-	if p.lines == 0 {
-		p.lines = math.MaxInt
-	}
-	var b strings.Builder
-	var matches func(string) bool
-	if p.pattern != nil {
-		matches = matcher(p.pattern)
-	}
-	next := 0
-	for number, l := range o.from(p.from) {
-		if p.pattern == nil && next != 0 && number != next {
-			return b.String(), fmt.Sprintf("lines %d to %d were not kept; go on with from=%d", next, number-1, number)
-		}
-		next = number + 1
-		if p.pattern != nil {
-			text := strings.TrimSuffix(string(l), "\n")
-			if !matches(text) {
-				continue
-			}
-			l = fmt.Appendf(nil, "%d: %s\n", number, around(text, p.pattern))
-		} else if b.Len() == 0 {
-			l = l[min(max(p.column-1, 0), len(l)):]
-		}
-		switch {
-		case p.lines == 0 && p.pattern == nil:
-			return b.String(), ""
-		case b.Len() == 0 && len(l) > p.size:
-			part := head(string(l[:p.size+1]), p.size)
-			return part, fmt.Sprintf("line %d is too long for one reply; go on with from=%[1]d column=%d", number, max(p.column, 1)+len(part))
-		case p.lines == 0 || b.Len()+len(l) > p.size:
-			return b.String(), fmt.Sprintf("the rest was left out; go on with from=%d", number)
-		}
-		b.Write(l)
-		p.lines--
-	}
-	return b.String(), ""
-}
-
-// ends returns all the text or, if that is over size, its start and its end,
-// which is where a failure usually shows.
-func (o output) ends(size int) (text, cut string) {
-	if len(o.text) <= size {
-		return string(o.text), ""
-	}
-	start := head(string(o.text[:size]), size/4)
-	if at := strings.LastIndexByte(start, '\n'); at >= 0 {
-		start = start[:at+1]
-	}
-	end := tail(string(o.text[len(o.text)-size:]), size-len(start)-200)
-	first := strings.Count(start, "\n") + 1
-	last := o.lines() - countLines([]byte(end))
-	if o.text[len(o.text)-len(end)-1] != '\n' {
-		last++
-	}
-	cut = fmt.Sprintf("lines %d to %d were left out; get-command-result gives them with from=%[1]d and lines, or with pattern", first, last)
-	if !strings.HasSuffix(start, "\n") {
-		start += "\n"
-	}
-	return start + "[" + cut + "]\n" + end, ""
-}
-
 func (j *job) output() output { return output{j.text(), j.out.drop.at, j.out.drop.lines} }
 
-// match looks for re in the output from line from. scanned is how much has been
-// seen for good, or -1. j.mu must be held.
-func (j *job) match(re *regexp.Regexp, from int, scanned *int) (string, bool) {
-	o := j.output()
-	start := min(max(*scanned-j.out.drop.bytes, o.dropAt), len(o.text))
-	if *scanned < 0 {
-		if from < 0 {
-			from += o.lines() + 1
+// lastLines returns about the last screenful of the output.
+func (j *job) lastLines() string {
+	text := j.text()
+	return string(text[max(0, len(text)-1000):])
+}
+
+// lastLine returns the end of the output's unfinished line.
+func (j *job) lastLine() string {
+	text := j.lastLines()
+	return text[strings.LastIndexByte(text, '\n')+1:]
+}
+
+// A jobWatch is one caller's wait on a job.
+type jobWatch struct {
+	job     *job
+	began   time.Time
+	waitFor *regexp.Regexp
+	from    int // the first line that waitFor may match, or 0 to leave that to the job
+	scanned int // how many bytes it has been tried on for good, or -1
+}
+
+func (j *job) watch(waitFor *regexp.Regexp, from int) *jobWatch {
+	return &jobWatch{job: j, began: time.Now(), waitFor: waitFor, from: from, scanned: -1}
+}
+
+// A jobGlance is what a wait sees of a job at one look.
+type jobGlance struct {
+	match      string
+	matched    bool
+	wantsInput bool
+	lastLine   string        // the last that has any text
+	news       chan struct{} // is closed when there may be a match
+}
+
+func (w *jobWatch) glance() (g jobGlance) {
+	j := w.job
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if w.waitFor != nil {
+		g.match, g.matched = w.match()
+		if j.news == nil {
+			j.news = make(chan struct{})
 		}
-		start, _ = o.seek(from)
+		g.news = j.news
 	}
-	*scanned = max(start, j.out.above(j.out.height)) + j.out.drop.bytes
-	matches := matcher(re)
+	g.wantsInput = j.wantsInput(w.began)
+	text := strings.TrimRight(j.lastLines(), " \n")
+	g.lastLine = text[strings.LastIndexByte(text, '\n')+1:]
+	return g
+}
+
+// match looks for the pattern in the output. What an earlier wait for the same
+// pattern has seen does not count, so that a server's restart can be waited for.
+func (w *jobWatch) match() (string, bool) {
+	j, pattern := w.job, w.waitFor.String()
+	o := j.output()
+	start := min(max(w.scanned-j.out.drop.bytes, o.dropAt), len(o.text))
+	if w.scanned < 0 {
+		if w.from == 0 {
+			w.from = j.answered[pattern] + 1
+		} else if w.from < 0 {
+			w.from += o.lines() + 1
+		}
+		start, _ = o.seek(w.from)
+	}
+	w.scanned = max(start, j.out.above(j.out.height)) + j.out.drop.bytes
+	matches := matcher(w.waitFor)
 	for l := range bytes.Lines(o.text[start:]) {
 		if text := strings.TrimSuffix(string(l), "\n"); matches(text) {
-			return clipTo(re.FindString(text), 500), true
+			if j.answered == nil {
+				j.answered = map[string]int{}
+			}
+			j.answered[pattern] = o.lines()
+			return clipTo(w.waitFor.FindString(text), 500), true
 		}
 	}
 	return "", false
+}
+
+// A jobStatus is a job as it stands, with one page of its output.
+type jobStatus struct {
+	done       bool
+	code       *int
+	output     string
+	cut        string // how to get what did not fit
+	lines      int    // how many are finished
+	whole      bool   // output is all that was kept
+	gap, note  string
+	wantsInput bool
+	fullScreen bool
+}
+
+func (j *job) status(p page) jobStatus {
+	s := jobStatus{done: isClosed(j.done)}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	o := j.output()
+	s.code, s.gap, s.note, s.lines = j.code, cmp.Or(j.gap, j.out.gap()), j.note, o.lines()
+	s.wantsInput, s.fullScreen = j.wantsInput(time.Time{}), j.fullScreen()
+	if !s.done && j.lastLine() != "" {
+		s.lines-- // an unfinished line must come again
+	}
+	if s.done {
+		j.collected.Store(true)
+	}
+	if j.stream != nil {
+		s.whole = true
+		return s
+	}
+	s.output, s.cut = o.read(p)
+	s.whole = len(s.output) == len(o.text)
+	if d := j.out.drop; d.bytes > 0 {
+		first := bytes.Count(o.text[:d.at], []byte("\n")) + 1
+		s.gap = fmt.Sprintf("%d bytes, lines %d to %d, were dropped: the limit is 16 MiB for one command, and 64 MiB for all", d.bytes, first, max(first, first+d.lines-1))
+	}
+	return s
 }

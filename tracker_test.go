@@ -430,7 +430,7 @@ func TestMoreHardCommands(t *testing.T) {
 		if shell != "fish" {
 			matches(t, h.run(pane, "cd /; exit 1").header("Note"), "did not last")
 			h.run(pane, "set -x")
-			matches(t, h.run(pane, "echo traced").output(), `\A(\++ echo traced\n)?traced\n\z`)
+			matches(t, h.run(pane, "echo traced").output(), `\A\+.* echo traced\ntraced\n\z`)
 			h.run(pane, "set +x")
 			equal(t, "untraced", h.run(pane, "echo a").output(), "a\n")
 		}
