@@ -121,7 +121,7 @@ func (m *mockAPI) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	body, _ := io.ReadAll(request.Body)
 	json.Unmarshal(body, &r)
 	w.Header().Set("Content-Type", "application/json")
-	steps := []string{"SAY ok"}
+	step := "SAY ok"
 	switch {
 	case strings.Contains(request.URL.Path, "count_tokens"):
 		fmt.Fprintf(w, `{"input_tokens":%d}`, len(body)/4)
@@ -129,25 +129,14 @@ func (m *mockAPI) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	case request.Method != "POST":
 		return
 	case len(r.Tools) > 0:
-		m.mu.Lock()
-		m.requests = append(m.requests, r)
-		m.mu.Unlock()
-		steps = remainingSteps(r.turn())
-		if status := m.limited.Load(); status != 0 {
-			steps = []string{fmt.Sprint("FAIL ", status)}
-		}
+		step = m.nextStep(request.Context(), r)
 	}
-	for ; strings.HasPrefix(steps[0], "HOLD "); steps = steps[1:] {
-		select {
-		case <-m.gate(strings.Fields(steps[0])[1]):
-		case <-request.Context().Done():
-			return
-		}
-	}
-	verb, arg, _ := strings.Cut(steps[0], " ")
+	verb, arg, _ := strings.Cut(step, " ")
 	n, _ := strconv.Atoi(strings.TrimSpace(arg))
 	block, delta, stop := obj{"type": "text", "text": ""}, obj{"type": "text_delta", "text": strings.ReplaceAll(arg, `\n`, "\n")}, "end_turn"
 	switch verb {
+	case "": // the program has hung up
+		return
 	case "FAIL":
 		w.WriteHeader(n)
 		fmt.Fprintf(w, `{"type":"error","error":{"type":"api_error","message":"mock %d"}}`, n)
