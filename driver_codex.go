@@ -289,7 +289,7 @@ var (
 	// codexRetry is the line above the input box while a request is repeated, and the reason below it.
 	codexRetry = lazyRegexp(`(?m)^. (Reconnecting\.\.\.)[^\n]*esc to interrupt\)(?:\n +└ (.*))?(?:\n.*){1,12}\z`)
 	// codexDialog is the end of the screen from the last line that can begin a dialog.
-	codexDialog = lazyRegexp(`(?s)\A(?:.*\n)?(  (?:Would you like to|Do you want to|Field \d+/|Question \d+/).*(?i:esc to (?:cancel|interrupt))[^\n]*)\z`)
+	codexDialog = lazyRegexp(`(?s)\A(?:.*\n)?(  (?:Would you like to|Do you want to|Field \d+/|Question \d+/).*enter to (?:confirm|submit)[^\n]*)\z`)
 	// codexEmptyBox is the input box with nothing but its hint, which is dim, in it.
 	codexEmptyBox = lazyRegexp(`(?m)^(?:\x1b\[[\d;:]*m)*›(?:\x1b\[[\d;:]*m| )*\x1b\[(?:0;)?2m(?:\x1b\[[\d;:]*m)*\pL.*(?:\n.*){0,4}\z`)
 )
@@ -385,11 +385,11 @@ func (c *codex) answer(ctx context.Context, q questionAsked, answer string) erro
 		return err
 	}
 	if isText {
-		if err := c.dialogs.write(ctx, answer); err != nil {
+		if err := c.dialogs.write(ctx, q, answer); err != nil {
 			return err
 		}
 	}
-	return c.dialogs.press(ctx, "\r")
+	return c.dialogs.submit(ctx, q)
 }
 
 func (c *codex) interrupt(context.Context) { c.term.paste("\x1b") }

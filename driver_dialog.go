@@ -115,13 +115,18 @@ func asDrawn(text string) string {
 // read returns the dialog that is on the screen now.
 func (d *dialogs) read() string { return d.dialogIn(withoutBlankLines(d.term.lines(false))) }
 
-// showing returns the request behind a question, if its dialog is on the screen now.
-func (d *dialogs) showing(q questionAsked) (dialogRequest, error) {
-	shown, found := shownRequest(d.expected, d.read())
-	if !found || shown.key != q.key {
-		return shown, errAnsweredInPane
+// find returns the request behind a question, and its dialog, if that is on the screen now.
+func (d *dialogs) find(ctx context.Context, q questionAsked) (r dialogRequest, dialog string, err error) {
+	found := false
+	poll(ctx, inputDelay, func() (bool, error) { // it may be in the middle of a frame
+		dialog = d.read()
+		r, found = shownRequest(d.expected, dialog)
+		return found, nil
+	})
+	if !found || r.key != q.key {
+		return r, "", errAnsweredInPane
 	}
-	return shown, nil
+	return r, dialog, nil
 }
 
 // allowOnce is the first option of a permission's dialog, in each program's words.
@@ -129,17 +134,18 @@ var allowOnce = lazyRegexp(`(?m)\b1\. +(Yes, proceed|Allow once|Allow  )`)
 
 // permit allows a request once, or denies it.
 func (d *dialogs) permit(ctx context.Context, q questionAsked, answer string) error {
-	if _, err := d.showing(q); err != nil {
+	_, dialog, err := d.find(ctx, q)
+	if err != nil {
 		return err
 	}
 	key := "\x1b"
 	if answer == answerAllow {
-		if !allowOnce().MatchString(d.read()) {
-			return errors.New("its dialog has no option that allows this only once; answer it in the agent's pane")
-		}
 		key = "1"
 	}
-	if err := d.press(ctx, key); err != nil {
+	if answer == answerAllow && !allowOnce().MatchString(dialog) {
+		return errors.New("its dialog has no option that allows this only once; answer it in the agent's pane")
+	}
+	if err := d.press(ctx, q, key, func(before, after string) bool { return after != before }); err != nil {
 		return err
 	}
 	d.refused = answer != answerAllow
@@ -147,43 +153,60 @@ func (d *dialogs) permit(ctx context.Context, q questionAsked, answer string) er
 	return nil
 }
 
-// press sends keys to the dialog, and waits until it looks different.
-func (d *dialogs) press(ctx context.Context, keys string) error {
-	before := d.read()
-	if before == "" {
-		return errAnsweredInPane
+// press sends keys to a question's dialog, and waits until done, given the dialog before and after, says that they were taken.
+func (d *dialogs) press(ctx context.Context, q questionAsked, keys string, done func(before, after string) bool) error {
+	_, before, err := d.find(ctx, q)
+	if err != nil {
+		return err
 	}
 	if err := d.term.paste(keys); err != nil {
 		return err
 	}
-	changed, err := poll(ctx, keyPatience, func() (bool, error) { return d.read() != before, nil })
-	if err == nil && !changed {
+	taken, err := poll(ctx, keyPatience, func() (bool, error) { return done(before, d.read()), nil })
+	if err == nil && !taken {
 		return errors.New("its dialog did not take the keys; look at the agent's pane")
 	}
 	return err
 }
 
-// highlightedRow is the option of a form that Enter would choose.
+// redrawn reports whether a dialog is still there, and has changed.
+func redrawn(before, after string) bool { return after != "" && after != before }
+
+// write puts text in the field of a form that has the keyboard.
+func (d *dialogs) write(ctx context.Context, q questionAsked, text string) error {
+	return d.press(ctx, q, agentPrompt{text: typable(text)}.asPaste(), redrawn)
+}
+
+// submit presses Enter, and waits for the question to go.
+func (d *dialogs) submit(ctx context.Context, q questionAsked) error {
+	return d.press(ctx, q, "\r", func(_, after string) bool {
+		shown, _ := shownRequest(d.expected, after)
+		return shown.key != q.key
+	})
+}
+
 var highlightedRow = lazyRegexp(`(?m)^[ │]*[›●] +(\d+|Done)\b`)
 
-// moveTo highlights the option of a question that has the number or the name row.
+// highlightIn returns the number or name of the option that Enter would choose.
+func highlightIn(dialog string) string {
+	if m := highlightedRow().FindStringSubmatch(dialog); m != nil {
+		return m[1]
+	}
+	return ""
+}
+
+// moveTo highlights an option of a question, a step at a time, from wherever a person has left the highlight.
 func (d *dialogs) moveTo(ctx context.Context, q questionAsked, row string) error {
 	const ownRows = 4 // that a program adds to the model's options, at most
+	moved := func(before, after string) bool { return redrawn(highlightIn(before), highlightIn(after)) }
 	for range len(q.options) + ownRows {
-		if _, err := d.showing(q); err != nil {
+		_, dialog, err := d.find(ctx, q)
+		if err != nil || highlightIn(dialog) == row {
 			return err
 		}
-		if m := highlightedRow().FindStringSubmatch(d.read()); m != nil && m[1] == row {
-			return nil
-		}
-		if err := d.press(ctx, "\x1b[B"); err != nil {
+		if err := d.press(ctx, q, "\x1b[B", moved); err != nil {
 			return err
 		}
 	}
 	return errors.New("its dialog does not show that option; answer it in the agent's pane")
-}
-
-// write puts text in the field of a form that has the keyboard.
-func (d *dialogs) write(ctx context.Context, text string) error {
-	return d.press(ctx, agentPrompt{text: typable(text)}.asPaste())
 }

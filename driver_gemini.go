@@ -71,6 +71,7 @@ type geminiTurn struct {
 	last     geminiRecord    // the newest of those
 	problem  string          // from the API
 	notice   string          // the last thing that Gemini CLI itself has said
+	answered string          // the key of the last question of a form that we have answered
 	retries  retryWatch
 }
 
@@ -309,6 +310,7 @@ func (g *gemini) look() sight {
 	}
 	asksForLogin := geminiLogin().MatchString(geminiDialogIn(seen.screen))
 	if status == agentBlocked && g.turn.running && !asksForLogin {
+		g.confirmForm(geminiDialogIn(seen.screen))
 		return g.dialogs.follow(seen.screen)
 	}
 	g.dialogs.close()
@@ -371,29 +373,37 @@ func (g *gemini) answer(ctx context.Context, q questionAsked, answer string) err
 	if q.permission {
 		return g.dialogs.permit(ctx, q, answer)
 	}
-	request, err := g.dialogs.showing(q)
+	request, _, err := g.dialogs.find(ctx, q)
 	if err != nil {
 		return err
 	}
 	if err := g.enterAnswer(ctx, request, answer); err != nil {
 		return err
 	}
-	if request.several {
+	if request.several { // Enter only ticks an option
+		if err := g.dialogs.press(ctx, q, "\r", redrawn); err != nil {
+			return err
+		}
 		if err := g.dialogs.moveTo(ctx, q, "Done"); err != nil {
 			return err
 		}
-		if err := g.dialogs.press(ctx, "\r"); err != nil {
-			return err
-		}
+		time.Sleep(pasteGuard)
 	}
-	dialog := g.dialogs.read()
-	if strings.Contains(dialog, "Review your answers:") && !strings.Contains(dialog, "□") { // a box marks one that has no answer
-		return g.dialogs.press(ctx, "\r")
-	}
-	return nil
+	g.turn.answered = q.key
+	return g.dialogs.submit(ctx, q)
 }
 
-// enterAnswer chooses an option, or types text in the field that follows the options.
+// confirmForm submits a form at its last page, which lists the answers, if ours was the last of them.
+func (g *gemini) confirmForm(dialog string) {
+	complete := strings.Contains(dialog, "Review your answers:") && !strings.Contains(dialog, "□") // a box marks a question with no answer
+	if complete && g.turn.answered != "" && g.turn.answered == g.dialogs.open {
+		g.turn.answered = ""
+		time.Sleep(pasteGuard)
+		g.term.paste("\r")
+	}
+}
+
+// enterAnswer highlights an option, or types text in the field that follows the options.
 func (g *gemini) enterAnswer(ctx context.Context, r dialogRequest, answer string) error {
 	row := slices.Index(r.options, answer) + 1
 	isText := row == 0
@@ -409,12 +419,12 @@ func (g *gemini) enterAnswer(ctx context.Context, r dialogRequest, answer string
 		}
 	}
 	if isText {
-		if err := g.dialogs.write(ctx, answer); err != nil {
+		if err := g.dialogs.write(ctx, r.questionAsked, answer); err != nil {
 			return err
 		}
 	}
 	time.Sleep(pasteGuard)
-	return g.dialogs.press(ctx, "\r")
+	return nil
 }
 
 func (g *gemini) interrupt(context.Context) { g.term.paste("\x1b") }

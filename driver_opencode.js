@@ -114,7 +114,6 @@ const handlers = {
   },
   "message.part.updated"({ part }) {
     if (part.type == "step-finish") tell({ type: "usage", tokens: part.tokens })
-    if (part.type == "tool") turn?.inputs.set(part.callID, part.state.input)
     if (part.messageID != turn?.last?.id) return
     if (part.type == "text") turn.texts.set(part.id, part.text)
     if (turn.retrying) tell({ type: "progressed" })
@@ -160,6 +159,8 @@ export const TmuxMCP = async (opencode) => {
   return {
     config: async (config) => addOurs(config),
     event: async ({ event }) => handlers[event.type]?.(event.properties),
+    // A request for a permission leaves out the input of most tools.
+    "tool.execute.before": async ({ callID }, { args }) => void turn?.inputs.set(callID, args),
     // Another OpenCode that the model runs must not load this plugin.
     "shell.env": async (_, { env }) => void Object.assign(env, plan.usersEnv),
     "chat.message": async ({ sessionID }, { message, parts }) => {
