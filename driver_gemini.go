@@ -25,6 +25,9 @@ const (
 	// nudgePatience is how long Gemini CLI has to ask again, as it does a few times,
 	// when the model says nothing after a tool. After that the empty response stands.
 	nudgePatience = 5 * time.Second
+	// resumePatience is how long a resumed conversation has to appear. By then, an input
+	// box that shows is the one that comes after it, and not the one that is about to go.
+	resumePatience = 5 * time.Second
 )
 
 func geminiProgram() program {
@@ -55,9 +58,10 @@ type gemini struct {
 	dialogs    dialogs
 	transcript transcriptReader
 
-	session string // empty until it has started
-	ready   bool   // it has shown its input box
-	resting bool   // at the last look
+	session string    // empty until it has started
+	resumed time.Time // when it began to load a conversation, if it did
+	ready   bool      // it has shown its input box
+	resting bool      // at the last look
 	turn    geminiTurn
 }
 
@@ -86,6 +90,10 @@ func (g *gemini) launch(plan launchPlan) (launchChanges, error) {
 	}
 	changes := home.changes(plan.arguments)
 	changes.omit = append(changes.omit, assignment...)
+	// Claude Code and Codex trust the worktrees of a repository that they trust. Gemini CLI goes by the path alone.
+	if w := plan.spec.Checkout; w != nil && home.trusts(w.Origin) {
+		changes.args = append(changes.args, "--skip-trust")
+	}
 	if was := plan.spec.Conversation; canResume(was) {
 		changes.args, changes.resumed = append(changes.args, "--resume", was.ID), true
 	}
@@ -120,8 +128,11 @@ func (g *gemini) hear(m hookMessage) {
 	switch e.Name {
 	case "SessionStart":
 		g.session = e.Session
-		if e.Source == "clear" {
+		switch e.Source {
+		case "clear":
 			g.term.report(conversationCleared{})
+		case "resume":
+			g.resumed = time.Now()
 		}
 	case "BeforeAgent":
 		g.beginTurn(e)
@@ -281,6 +292,7 @@ var (
 	// geminiEmptyBox is the input box with nothing but its hint in it: the usual one, or that of Vim's insert mode.
 	geminiEmptyBox = lazyRegexp(`(?m)^[ │]*(?:[>*] +)?(?:Type your message or |Press 'Esc' for NORMAL mode).*(?:\n.*){0,4}\z`)
 	geminiRetry    = lazyRegexp(`(?m)^ . (Rate limit reached|Trying to reach \S+|This is taking a bit longer).*(?:\n.*){1,10}\z`)
+	geminiMessage  = lazyRegexp(`(?m)^(?:✦| >) \S`)
 	geminiLogin    = lazyRegexp(`How would you like to authenticate|Enter Gemini API Key|Waiting for auth`)
 )
 
@@ -314,20 +326,28 @@ func (g *gemini) look() sight {
 		return g.dialogs.follow(seen.screen)
 	}
 	g.dialogs.close()
-	g.ready = g.ready || g.session != "" && geminiEmptyBox().MatchString(seen.screen)
+	g.ready = g.ready || g.hasStarted(seen.screen)
 	switch {
 	case asksForLogin:
 		return geminiProgram().notLoggedIn("run gemini to sign in, and then restart-agent")
-	case status == agentBlocked && !g.ready:
+	case status == agentBlocked:
 		return sight{stuck, g.term.screen(1000)}
 	case status == agentBusy, status == agentUnknown && g.turn.running, !g.turn.mayRest():
 		g.turn.retries.check(g.term, geminiRetryIn)
 		return sight{activity: working}
+	case g.session == "":
+		return sight{booting, "no hook has reported its start. Its screen: " + tail(seen.screen, 500)}
 	case !g.ready:
 		return sight{booting, tail(seen.screen, 500)}
 	}
 	g.resting = true
 	return sight{activity: resting}
+}
+
+// hasStarted reports whether the input box is there to stay. While a conversation loads, it drops a paste.
+func (g *gemini) hasStarted(screen string) bool {
+	loaded := time.Since(g.resumed) > resumePatience || geminiMessage().MatchString(screen)
+	return g.session != "" && loaded && geminiEmptyBox().MatchString(screen)
 }
 
 func (g *gemini) showsEmptyBox() bool {

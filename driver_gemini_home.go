@@ -169,3 +169,25 @@ func (h geminiHome) changes(arguments []argument) (changes launchChanges) {
 func (h geminiHome) trustFile() string {
 	return cmp.Or(os.Getenv(geminiTrustEnv), h.usersFile("trustedFolders.json"))
 }
+
+// trusts reports whether the user has told Gemini CLI to trust a directory.
+func (h geminiHome) trusts(dir string) bool {
+	var rules map[string]string
+	data, _ := os.ReadFile(h.trustFile())
+	return decodeSettings(data, &rules) == nil && trustedBy(rules, dir)
+}
+
+// trustedBy applies the rules of trustedFolders.json, of which the longest that covers dir counts.
+func trustedBy(rules map[string]string, dir string) (trusted bool) {
+	longest := -1
+	for path, level := range rules {
+		covered := path
+		if level == "TRUST_PARENT" {
+			covered = filepath.Dir(path)
+		}
+		if _, covers := within(resolveExisting(covered), dir); covers && len(path) > longest {
+			longest, trusted = len(path), level == "TRUST_FOLDER" || level == "TRUST_PARENT"
+		}
+	}
+	return trusted
+}

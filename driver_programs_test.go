@@ -233,8 +233,7 @@ var programRows = []struct {
 		equal(r.t, "response", k.Response+k.Error+k.Note, "all\ndone")
 		equal(r.t, "the topics of the server's own agent", r.agentNamed(r.kind).Topics, []string{"news"})
 		equal(r.t, "tokens", r.get(k.ID).Tokens, mockTokens.plus(mockTokens))
-		asked := r.api.asked("SAY all")[0]
-		matches(r.t, fmt.Sprint(asked.System, asked.Messages), `(?s)poet.*Rhyme \$\(always\)\.`)
+		matches(r.t, fmt.Sprint(r.api.asked("SAY all")), `(?s)poet.*Rhyme \$\(always\)\.`)
 		eventually(r.t, "the user's own hook to run", func() bool { _, err := os.Stat(r.home + "/hook-ran"); return err == nil })
 	}},
 	{"prompts stay text", func(r *programRun) {
@@ -333,7 +332,7 @@ var programRows = []struct {
 		k := r.send(r.kind, "SAY carried on")
 		equal(r.t, "response", k.Response+k.Error, "carried on")
 		equal(r.t, "tokens", r.get(k.ID).Tokens, mockTokens)
-		matches(r.t, fmt.Sprint(r.api.asked("carried on")[0].Messages), "remember the walrus")
+		matches(r.t, fmt.Sprint(r.api.asked("carried on")), "remember the walrus")
 	}},
 	{"a new conversation", func(r *programRun) {
 		id := r.hold(r.kind, "clear")
@@ -344,9 +343,9 @@ var programRows = []struct {
 		r.says(r.clear)
 		r.reaches(id, taskCancelled)
 		r.answers(r.kind, "SAY afresh", "afresh")
-		asked := r.api.asked("SAY afresh")[0]
-		lacks(r.t, fmt.Sprint(asked.Messages), "walrus")
-		matches(r.t, fmt.Sprint(asked.System, asked.Messages), "Rhyme")
+		asked := fmt.Sprint(r.api.asked("SAY afresh"))
+		lacks(r.t, asked, "walrus")
+		matches(r.t, asked, "Rhyme")
 	}},
 }
 
@@ -364,11 +363,89 @@ func TestPrograms(t *testing.T) {
 			}()
 			for _, row := range programRows {
 				t.Logf("%s %s", time.Now().Format(time.TimeOnly), row.name)
-				if row.run(r); t.Failed() {
+				row.run(r)
+				if t.Failed() {
 					return
 				}
 			}
-			equal(t, "the user's settings", r.read(p.settings), settings)
+			now, _, _ := strings.Cut(r.read(p.settings), "\n[tui]") // where Codex notes the tips that it has shown
+			equal(t, "the user's settings", now, settings)
+		})
+	}
+}
+
+// TestProgramsPipeline has each program do one step, in a worktree of its own.
+func TestProgramsPipeline(t *testing.T) {
+	r := newProgramsRig(t)
+	var last []string
+	for _, p := range testedPrograms {
+		r.launch(p, obj{"worktree": true})
+	}
+	for i, p := range testedPrograms {
+		last = []string{r.add(fmt.Sprintf("SAY step %d, by %s", i, p.kind), obj{"agent": p.kind, "after": last})}
+	}
+	r.patiently("the last step", func() bool { k := r.get(last[0]); return k.finished() })
+	for i, k := range r.history() {
+		p := testedPrograms[i]
+		equal(t, "a step", []string{k.Agent, k.Response, k.Error}, []string{p.kind, fmt.Sprintf("step %d, by %s", i, p.kind), ""})
+		if i > 0 {
+			handed := fmt.Sprintf("]\nstep %d, by %s", i-1, testedPrograms[i-1].kind)
+			equal(t, "prompts that "+p.kind+" got with the response before", len(r.api.asked(handed)), 1)
+		}
+	}
+}
+
+func TestProgramsStartedByHand(t *testing.T) {
+	t.Parallel()
+	for _, p := range testedPrograms {
+		t.Run(p.kind, func(t *testing.T) {
+			r := &programRun{programsRig: newProgramsRig(t), testedProgram: p}
+			r.pane = r.shell("bash", "-c", r.project, "-x", "120", "-y", "40")
+			shown := func() (agent paneAgent) {
+				if found := decode[[]pane](t, r.call("list-panes", nil).text)[0].Agent; found != nil {
+					agent = *found
+				}
+				return agent
+			}
+			becomes := func(status string) {
+				t.Helper()
+				r.patiently(p.kind+" to show as "+status, func() bool { return shown() == paneAgent{p.kind, status} })
+			}
+			equal(t, "a shell", shown(), paneAgent{})
+			r.types(r.pane, p.command+"\r")
+			becomes(agentIdle)
+			r.says("HOLD person ;; " + r.runs("touch made"))
+			eventually(t, "the model to be asked", func() bool { return len(r.api.asked("HOLD person")) > 0 })
+			becomes(agentBusy)
+			r.api.open("person")
+			becomes(agentBlocked)
+			matches(t, r.cli("status").Stdout, "^▲1\\s*$")
+			r.pressUntil(p.approve, "the person to approve", func() bool { return r.made("made") })
+			becomes(agentIdle)
+		})
+	}
+}
+
+func TestProgramsThatCannotStart(t *testing.T) {
+	t.Parallel()
+	for _, tested := range testedPrograms[1:] {
+		p := programOf(tested.kind)
+		t.Run(p.kind, func(t *testing.T) {
+			r := newProgramsRig(t)
+			oldest := regexp.QuoteMeta(p.oldest)
+			r.refuses("create-agent", obj{"name": "missing", "command": "/nowhere/" + p.kind}, "not found.*"+oldest)
+
+			old := r.rig.write("old/"+p.kind, "#!/bin/sh\n[ \"$1\" = --version ] && echo 0.1.0 && exit; echo unknown flag; exit 2\n")
+			matches(t, r.beginCall("create-agent", obj{"name": "old", "command": old}).wait().text, `0\.1\.0 is too old.*`+oldest)
+
+			r.rig.write(tested.settings, map[string]string{
+				kindCodex:    "check_for_update_on_startup = false",
+				kindGemini:   `{"general": {"enableAutoUpdateNotification": false}, "privacy": {"usageStatisticsEnabled": false}}`,
+				kindOpenCode: `{"enabled_providers": []}`,
+			}[p.kind])
+			r.beginCall("create-agent", obj{"name": "new", "command": "OPENAI_API_KEY= " + p.kind, "directory": r.project}).wait()
+			g := r.started("new")
+			matches(t, g.Status+" "+g.Detail, "^blocked "+p.name+" is not logged in.*"+oldest)
 		})
 	}
 }
