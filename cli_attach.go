@@ -44,16 +44,13 @@ func attach(c *cli, args attachArgs) error {
 	return a.attach(slices.MaxFunc(sessions, func(a, b session) int { return a.activity - b.activity }).ID)
 }
 
-var errAttachNeedsTerminal = errors.New("attach needs a terminal")
-
 func (a *app) attachNext() error {
-	// This is checked first because finding the agent marks its results as read.
 	place, err := a.tmux.ourPlace()
 	if err != nil {
 		return err
 	}
 	if place == outsideTmux && !isTerminal(os.Stdin) {
-		return errAttachNeedsTerminal
+		a.opts.readOnly = true // the attach will fail, so the agent must not be marked as read
 	}
 	paneID, err := a.teams.nextInNeed(context.Background())
 	if err != nil {
@@ -78,7 +75,7 @@ func (a *app) attach(name string) error {
 		return err
 	}
 	if !isTerminal(os.Stdin) {
-		return errAttachNeedsTerminal
+		return errors.New("attach needs a terminal")
 	}
 	p := t.pane()
 	return a.tmux.attach(p.sessionID+":"+p.WindowID+"."+p.ID, a.opts.readOnly)

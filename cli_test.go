@@ -242,9 +242,8 @@ func TestNearestName(t *testing.T) {
 	}
 }
 
-func TestStatusAndTheNextInNeed(t *testing.T) {
+func TestAttachNextFromAKeyBinding(t *testing.T) {
 	r := newAgentRig(t)
-	equal(t, "with no agents", r.cli("status"), outcome{})
 	r.named("mine", "")
 	p := r.attach("mine")
 	r.bash("done")
@@ -254,12 +253,8 @@ func TestStatusAndTheNextInNeed(t *testing.T) {
 	eventually(t, "the line", func() bool { return r.cli("status").Stdout == "▲1 ✓1\n" })
 
 	r.tmux("bind-key", "-n", "C-g", "run-shell", product+" -S "+r.socket+" attach --next")
-	goesTo := func(g agent) {
-		t.Helper()
-		p.presses("\a")
-		eventually(t, "the client to show "+g.Name, func() bool { return r.tryTmux("list-clients", "-F", "#{pane_id}") == g.PaneID })
-	}
-	goesTo(blocked)
+	p.presses("\a")
+	eventually(t, "the client to switch", func() bool { return r.tryTmux("list-clients", "-F", "#{pane_id}") == blocked.PaneID })
 	r.tmux("switch-client", "-t", "mine")
 	r.call("kill-agent", obj{"agent": "blocked"})
 	matches(t, r.cli("attach", "--next").Stderr, "needs a terminal")
