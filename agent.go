@@ -155,12 +155,17 @@ func (ts teams) names() (names []string, err error) {
 // openAll opens the teams that can be seen.
 func (ts teams) openAll() (stores []*store, err error) {
 	names, err := ts.names()
-	for i := 0; err == nil && i < len(names); i++ {
-		var s *store
-		s, err = ts.open(names[i])
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		s, err := ts.open(name)
+		if err != nil {
+			return nil, err
+		}
 		stores = append(stores, s)
 	}
-	return stores, err
+	return stores, nil
 }
 
 // A rosterEntry is an agent as a reply shows it, with what it was made from.
@@ -220,8 +225,18 @@ func (ts teams) socket() string { return strings.Join(ts.tmux.socket, " ") }
 const deathLag = time.Second
 
 // roster describes a team's agents, or those named, with their panes.
-func (ts teams) roster(ctx context.Context, s *store, names ...string) (all []rosterEntry, err error) {
-	_, err = poll(ctx, deathLag, func() (consistent bool, err error) {
+func (ts teams) roster(ctx context.Context, s *store, names ...string) ([]rosterEntry, error) {
+	return ts.settledRoster(ctx, s, deathLag, names)
+}
+
+// awaitDying lets agents whose panes have closed record their deaths, so that a restart does not pass them over.
+func (ts teams) awaitDying(ctx context.Context, s *store) error {
+	_, err := ts.settledRoster(ctx, s, exitPatience, nil)
+	return err
+}
+
+func (ts teams) settledRoster(ctx context.Context, s *store, limit time.Duration, names []string) (all []rosterEntry, err error) {
+	_, err = poll(ctx, limit, func() (consistent bool, err error) {
 		if all, err = s.list(ctx, true, names...); err != nil {
 			return false, err
 		}
@@ -231,7 +246,8 @@ func (ts teams) roster(ctx context.Context, s *store, names ...string) (all []ro
 }
 
 // paneOfAgent makes NAME or TEAM/NAME a target. A bare name is looked for in the
-// default team, and then in the others. It returns "" if there is no such agent.
+// default team, and then in the others. It returns "" if there is no such agent, or
+// its team cannot be read: the target may be no agent's name at all.
 func (ts teams) paneOfAgent(target string) (string, error) {
 	team, name, qualified := strings.Cut(target, "/")
 	if !qualified {
@@ -247,7 +263,7 @@ func (ts teams) paneOfAgent(target string) (string, error) {
 	}
 	if found == nil && !qualified {
 		stores, _ := ts.openAll()
-		for _, s := range slices.DeleteFunc(stores, func(s *store) bool { return s == nil }) {
+		for _, s := range stores {
 			more, _ := s.list(ctx, false, name)
 			found = append(found, more...)
 		}
@@ -255,17 +271,17 @@ func (ts teams) paneOfAgent(target string) (string, error) {
 	if _, err := ts.locate(ctx, found); err != nil || found == nil {
 		return "", err
 	}
-	var withPane []string
+	var paneIDs, names []string
 	for _, g := range found {
 		if g.PaneID != "" {
-			withPane, found[0] = append(withPane, g.Team+"/"+g.Name), g
+			paneIDs, names = append(paneIDs, g.PaneID), append(names, g.Team+"/"+g.Name)
 		}
 	}
-	switch len(withPane) {
+	switch len(paneIDs) {
 	case 0:
 		return "", notFound(fmt.Sprintf("the agent %s is %s, and has no pane on this tmux server; restart-agent starts it here", name, found[0].Status))
 	case 1:
-		return found[0].PaneID, nil
+		return paneIDs[0], nil
 	}
-	return "", fmt.Errorf("the target %s is ambiguous; use one of %s", quoted(target), someOf(withPane))
+	return "", fmt.Errorf("the target %s is ambiguous; use one of %s", quoted(target), someOf(names))
 }

@@ -36,7 +36,10 @@ func (ts teams) tell(s *store, all []news) {
 			continue
 		}
 		setting, err := ts.tmux.notifySetting(p.id)
-		if err != nil || setting == "off" {
+		if err != nil { // the pane has just closed
+			setting, _ = ts.tmux.notifySetting("")
+		}
+		if setting == "off" {
 			continue
 		}
 		for _, a := range clients {

@@ -115,7 +115,8 @@ func TestStatusAndNextInNeed(t *testing.T) {
 	}
 	r.goesTo(r.own)
 	status("●1")
-	matches(t, r.cli("attach", "--next").Stderr, "no agent needs you")
+	r.tmux("run-shell", "-t", r.own, product+" -S "+r.socket+" attach --next 2>"+r.home+"/said || true")
+	matches(t, r.read("said"), "no agent needs you")
 }
 
 func TestAgentNameIsATarget(t *testing.T) {

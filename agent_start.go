@@ -160,6 +160,9 @@ func (ts teams) create(ctx context.Context, s *store, want newAgent, plan startP
 
 // restart starts one agent again, or with no name those that died, and returns their names.
 func (ts teams) restart(ctx context.Context, s *store, name string, fresh bool, plan startPlan) (names []string, err error) {
+	if err := ts.awaitDying(ctx, s); err != nil {
+		return nil, err
+	}
 	plan.choose = func(t *team) (wanted []newAgent, err error) {
 		chosen := slices.DeleteFunc(slices.Clone(t.agents), func(g *agentRecord) bool {
 			stopped := !g.live() || g.Outdated && g.Name != t.self
@@ -204,6 +207,9 @@ func (g *agentSpec) checkRestart() error {
 
 // load adds a team file's tasks, and starts those of its agents that are not alive.
 func (ts teams) load(ctx context.Context, s *store, file savedTeam, plan startPlan) error {
+	if err := ts.awaitDying(ctx, s); err != nil {
+		return err
+	}
 	for i := range file.Agents {
 		if g := &file.Agents[i]; g.Checkout != nil && g.Checkout.isGone(ctx) { // it has been merged since the save
 			g.Directory, g.Checkout, g.Conversation = g.Checkout.Origin, nil, conversationRef{}
@@ -255,19 +261,59 @@ func (ts teams) kill(ctx context.Context, s *store, name string) (agent, error) 
 	if err != nil {
 		return agent{}, err
 	}
-	why := whenKilled
-	if w := before.Checkout; w != nil && before.Killed {
-		why += "; " + cmp.Or(w.removeIfSaved(ctx), "its worktree and branch held no work, and were removed")
-	} else if w != nil {
-		why += "; " + w.keptFor(cmp.Or(w.unsavedWork(ctx), "no unmerged work, until it is killed again"))
+	w, why := before.Checkout, whenKilled
+	if w != nil {
+		why += fmt.Sprintf("; its worktree %s and branch %s stay", w.Path, w.Branch)
 	}
-	return ts.end(ctx, s, before, func(t *team, g *agentRecord) error {
+	killed, err := ts.end(ctx, s, before, func(t *team, g *agentRecord) error {
 		t.kill(g, why)
-		if before.Killed {
+		return nil
+	})
+	if err != nil {
+		return agent{}, err
+	}
+	if before.Killed {
+		kept, err := s.dismiss(ctx, before, true)
+		if w != nil {
+			killed.Detail = whenKilled + "; " + cmp.Or(kept, "its worktree and branch held no unmerged work, and were removed")
+		}
+		return killed, err
+	}
+	if w != nil {
+		if work := w.unsavedWork(ctx); work != "" {
+			killed.Detail = whenKilled + "; " + w.keptFor(work)
+		}
+	}
+	return killed, nil
+}
+
+// dismiss takes an agent that has ended off the team, and removes its worktree. If that
+// has to stay, kept says why, and the agent leaves only if evenIfKept.
+func (s *store) dismiss(ctx context.Context, ended agentRecord, evenIfKept bool) (kept string, err error) {
+	w := ended.Checkout
+	if w != nil {
+		kept = s.removeWorktree(ctx, w)
+	}
+	leaves := kept == "" || evenIfKept
+	err = s.update(context.WithoutCancel(ctx), func(t *team) error {
+		if w != nil && kept == "" {
+			t.moveOffBranch(w)
+		}
+		g := t.member(ended.Name)
+		switch {
+		case g == nil || g.Run != ended.Run:
+			leaves = false
+		case leaves:
 			t.remove(g)
+		default:
+			g.Detail, t.agentsChanged = g.Detail+"; "+kept, true
 		}
 		return nil
 	})
+	if leaves && err == nil {
+		os.RemoveAll(s.path("homes", ended.Name))
+	}
+	return kept, err
 }
 
 // end has change record the end of an agent, and then closes its pane. It returns the agent as change left it.
@@ -285,7 +331,6 @@ func (ts teams) end(ctx context.Context, s *store, before agentRecord, change fu
 			return agent{}, err
 		}
 	}
-	removed := false
 	err = s.update(ctx, func(t *team) error {
 		g, err := t.agentToEnd(before.Name)
 		if err != nil {
@@ -297,7 +342,7 @@ func (ts teams) end(ctx context.Context, s *store, before agentRecord, change fu
 		if err := change(t, g); err != nil {
 			return err
 		}
-		ended, removed = t.describe(g)[0], t.member(g.Name) == nil
+		ended = t.describe(g)[0]
 		return nil
 	})
 	if err != nil {
@@ -306,9 +351,6 @@ func (ts teams) end(ctx context.Context, s *store, before agentRecord, change fu
 	if hasPane {
 		ts.tmux.killRunnerPane(p.id)
 		awaitExit(p)
-	}
-	if removed {
-		os.RemoveAll(s.path("homes", before.Name))
 	}
 	return ended, nil
 }

@@ -256,15 +256,7 @@ func (ts teams) retire(ctx context.Context, s *store, before agentRecord) string
 	if err != nil {
 		return fmt.Sprintf("The agent and its worktree %s were kept: %v.", before.Checkout.Path, err)
 	}
-	kept := before.Checkout.removeIfSaved(ctx)
-	_, err = ts.end(ctx, s, agentRecord{agentSpec: before.agentSpec, condition: condition{Status: agentDead}, Run: before.Run}, func(t *team, g *agentRecord) error {
-		if kept == "" {
-			t.remove(g)
-		} else {
-			g.Detail, t.agentsChanged = g.Detail+"; "+kept, true
-		}
-		return nil
-	})
+	kept, err := s.dismiss(ctx, before, false)
 	if err != nil {
 		log.Printf("cannot record the end of %s: %v", before.Name, err)
 	}
@@ -272,4 +264,32 @@ func (ts teams) retire(ctx context.Context, s *store, before agentRecord) string
 		return "The agent was ended, but " + kept + "."
 	}
 	return "The agent was ended, and its worktree and branch were removed."
+}
+
+// removeWorktree removes a worktree and its branch, or says why they stay.
+func (s *store) removeWorktree(ctx context.Context, w *worktree) (kept string) {
+	var users []string
+	err := s.view(ctx, func(t *team) error {
+		users = namesOf(t.liveAgents(func(g *agentRecord) bool {
+			_, inside := within(w.Path, resolveExisting(g.Directory))
+			return inside
+		}))
+		return nil
+	})
+	if err != nil {
+		return w.keptFor(unchecked(err))
+	}
+	if users != nil {
+		return w.keptFor("the directory of the agent " + someOf(users))
+	}
+	return w.removeIfSaved(ctx)
+}
+
+// moveOffBranch gives the agents that began from a branch which has been merged and removed its base as theirs.
+func (t *team) moveOffBranch(gone *worktree) {
+	for _, g := range t.agents {
+		if w := g.Checkout; w != nil && w.Repository == gone.Repository && w.Base == gone.ref() {
+			w.Base, t.agentsChanged = gone.Base, true
+		}
+	}
 }

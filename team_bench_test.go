@@ -98,12 +98,12 @@ func BenchmarkBeingTold(b *testing.B) {
 	b.ReportMetric(float64(total)/float64(b.N), "ns/op")
 }
 
-// withRecords gives a rig n agents: 20 that are alive, of which two have worktrees, and the rest dead.
+// withRecords gives a rig n agents: 20 that are alive, of which ten have worktrees, and the rest dead.
 func withRecords(b *testing.B, n int) *shopRig {
 	r := newShopRig(b)
 	var file savedTeam
 	for i := range n {
-		spec := agentSpec{Name: fmt.Sprint("a", i), Command: plainBash, Ready: "ready> $", Worktree: i < 2, Directory: r.shop}
+		spec := agentSpec{Name: fmt.Sprint("a", i), Command: plainBash, Ready: "ready> $", Worktree: i < 10, Directory: r.shop}
 		if i >= 20 {
 			spec.Directory += "/missing"
 		}

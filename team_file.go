@@ -73,16 +73,19 @@ func (f *savedTeam) check() error {
 
 // checkAgents also fills in what each agent leaves to the defaults, but for its directory.
 func (f *savedTeam) checkAgents() error {
+	// The first release saved no kinds.
+	firstRelease := f.Format != "" && !slices.ContainsFunc(f.Agents, func(g newAgent) bool { return g.Kind != "" || g.Command == "" })
 	var records []*agentRecord
 	for i := range f.Agents {
 		g := &f.Agents[i]
 		if g.Name == "" {
 			return fmt.Errorf(`agent number %d has no "name"`, i+1)
 		}
-		if f.Team = cmp.Or(f.Team, g.Team); g.Team != "" && g.Team != f.Team {
+		f.Team = cmp.Or(f.Team, g.Team)
+		if g.Team != "" && g.Team != f.Team {
 			return fmt.Errorf("it names the teams %s and %s, and a file is for one", quoted(f.Team), quoted(g.Team))
 		}
-		if savedWithoutKind := f.Format != "" && g.Kind == "" && g.Command != ""; savedWithoutKind {
+		if firstRelease {
 			g.upgrade()
 		}
 		if err := g.chooseProgram(); err != nil {
@@ -162,16 +165,30 @@ func isReplaceable(path string) bool {
 	return err == nil && old.Format == savedFormat && old.Version <= stateVersion
 }
 
-// describeProject describes the repository at root for a file that is about to be saved at path.
-func describeProject(ctx context.Context, root, path string) savedProject {
-	if !isCheckout(root) {
+// describeProject finds the repository in which the file's agents work, for a file that is
+// about to be saved at path. Of several, it is the project here, or else the first.
+func (f savedTeam) describeProject(ctx context.Context, here, path string) savedProject {
+	var root string
+	for _, g := range f.Agents {
+		around := checkoutAround(resolveExisting(g.origin()))
+		if around != "" && repositoryOf(around) == repositoryOf(here) {
+			root = here
+		}
+		root = cmp.Or(root, around)
+	}
+	if root == "" {
 		return savedProject{}
 	}
-	inside, _ := within(root, resolveExisting(filepath.Dir(path)))
-	if inside != "" {
-		inside = filepath.Join(inside, filepath.Base(path))
-	}
+	inside, _ := within(root, resolveExisting(path))
 	return savedProject{root, firstCommit(ctx, root), inside}
+}
+
+// origin returns the directory that the agent was asked to work in.
+func (g *agentSpec) origin() string {
+	if g.Checkout != nil {
+		return g.Checkout.Origin
+	}
+	return g.Directory
 }
 
 // readSavedTeam returns a team file with its directories made absolute. here is
@@ -235,9 +252,7 @@ func (p savedProject) cloneAt(ctx context.Context, here, path string) string {
 
 // moveTo has an agent that was saved in the project at from start afresh in its clone.
 func (g *agentSpec) moveTo(clone, from string) {
-	if g.Checkout != nil {
-		g.Directory = g.Checkout.Origin
-	}
+	g.Directory = g.origin()
 	dir := resolveExisting(g.Directory)
 	if root := checkoutAround(dir); root != "" && repositoryOf(root) == repositoryOf(from) {
 		from = root // it may be another worktree of the project

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 )
@@ -184,9 +183,6 @@ type restartAgentArgs struct {
 }
 
 func restartAgent(c *call, s *store, a restartAgentArgs) (reply, error) {
-	if _, err := c.teams.roster(c.ctx, s); err != nil { // which waits for those that are just dying
-		return nil, err
-	}
 	names, err := c.teams.restart(c.ctx, s, a.Agent, a.Fresh, c.startPlan())
 	if err != nil {
 		return nil, err
@@ -238,7 +234,7 @@ func diffAgent(c *call, s *store, a diffAgentArgs) (reply, error) {
 		return nil, fmt.Errorf("cannot show what the agent %s has changed: %w", g.Name, err)
 	}
 	r := diffReply{Branch: w.Branch, Base: w.baseName(), Directory: w.Path, worktreeDiff: d, Summary: d.summary()}
-	if _, err := os.Lstat(filepath.Join(w.Path, path)); err != nil && len(d.Files) == 0 {
+	if len(d.Files) == 0 && !pathExists(filepath.Join(w.Path, path)) {
 		r.Note = "the worktree has no " + quoted(path) + "; a path is from its root"
 	}
 	return c.fitDiff(r, a.Path != ""), nil
@@ -307,7 +303,7 @@ func saveState(c *call, s *store, a saveStateArgs) (reply, error) {
 	if s.name != c.teams.projectTeam {
 		file.Team = s.name
 	}
-	file.Project = describeProject(c.ctx, c.teams.project, path)
+	file.Project = file.describeProject(c.ctx, c.teams.project, path)
 	return recordOf(saved{path, s.name, len(file.Agents), len(file.Tasks)}), file.write(path)
 }
 
@@ -328,9 +324,6 @@ func loadState(c *call, a loadStateArgs) (_ reply, err error) {
 	}
 	s, err := c.teams.open(a.Team)
 	if err != nil {
-		return nil, err
-	}
-	if _, err := c.teams.roster(c.ctx, s); err != nil { // which waits for those that are just dying
 		return nil, err
 	}
 	var names []string // nil stands for all

@@ -84,7 +84,7 @@ func addWorktree(ctx context.Context, origin, path, branch, base string) (*workt
 	if from.commitAt(w.ref()) != "" {
 		return nil, fmt.Errorf("the branch %s already exists in %s, so the name is taken; give the agent another name, or merge and delete that branch", branch, w.Repository)
 	}
-	if _, err := os.Lstat(w.Path); err == nil {
+	if pathExists(w.Path) {
 		return nil, fmt.Errorf("%s already exists, and was left alone; give the agent another name, or move that away", w.Path)
 	}
 	if err := makeIgnoredDir(filepath.Dir(w.Path)); err != nil {
@@ -184,7 +184,7 @@ type copiedFile struct {
 
 // copyIncluded copies from a checkout the ignored files that its .worktreeinclude names.
 func (w *worktree) copyIncluded(from git) error {
-	if _, err := os.Stat(filepath.Join(from.dir, includeFile)); errors.Is(err, fs.ErrNotExist) {
+	if !pathExists(filepath.Join(from.dir, includeFile)) {
 		return nil
 	}
 	named, err := from.list("ls-files", "-z", "--others", "--ignored", "--exclude-from="+includeFile)
@@ -293,9 +293,13 @@ func (w *worktree) copies() (map[string]string, error) {
 func (w *worktree) unsavedWork(ctx context.Context) string {
 	work, err := w.findUnsavedWork(ctx)
 	if err != nil {
-		return "work that could not be checked (" + clipTo(err.Error(), 300) + ")"
+		return unchecked(err)
 	}
 	return work
+}
+
+func unchecked(err error) string {
+	return "work that could not be checked (" + clipTo(err.Error(), 300) + ")"
 }
 
 func (w *worktree) findUnsavedWork(ctx context.Context) (string, error) {
@@ -306,7 +310,7 @@ func (w *worktree) findUnsavedWork(ctx context.Context) (string, error) {
 			return "commits that are not merged into " + w.baseName(), err
 		}
 	}
-	if _, err := os.Lstat(w.Path); errors.Is(err, fs.ErrNotExist) {
+	if !pathExists(w.Path) {
 		return "", nil
 	}
 	changes, err := w.uncommitted(ctx)
@@ -340,18 +344,27 @@ func (w *worktree) workOffBranch(ctx context.Context) (string, error) {
 			return "another worktree, " + rest, nil
 		}
 	}
-	// A commit is known only to the worktree's reflog if it was made on a detached HEAD.
-	// One that was on the branch, and then amended or rebased, is in the branch's too.
-	log, err := inside.run("log", "--walk-reflogs", "--format=%H %gs", "HEAD", "--")
+	stray, err := w.strayCommit(inside)
+	if stray == "" {
+		return "", err
+	}
+	return "work off the branch, in the commit " + stray, nil
+}
+
+// strayCommit returns a commit that was made in the worktree on a detached HEAD or
+// another branch, and has not been merged. One that was on the branch, and then
+// amended or rebased, is told from those by being in the branch's reflog too.
+func (w *worktree) strayCommit(inside git) (string, error) {
+	headLog, err := inside.run("log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--")
 	if err != nil {
 		return "", err
 	}
-	branchLog, err := inside.run("log", "--walk-reflogs", "--format=%H", w.ref(), "--")
+	branchLog, err := inside.run("log", "--walk-reflogs", "--no-show-signature", "--format=%H", w.ref(), "--")
 	if err != nil {
 		return "", err
 	}
 	var made []string
-	for entry := range strings.Lines(log) {
+	for entry := range strings.Lines(headLog) {
 		commit, action, _ := strings.Cut(entry, " ")
 		commits := strings.HasPrefix(action, "commit") || strings.HasPrefix(action, "cherry-pick") || strings.HasPrefix(action, "revert")
 		if commits && !strings.Contains(branchLog, commit) {
@@ -362,11 +375,7 @@ func (w *worktree) workOffBranch(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	inside.input = strings.Join(made, "\n") + "\n"
-	stray, err := inside.line("log", "--max-count=1", "--format=%h", "--stdin", "--not", w.ref(), w.Base, "--")
-	if stray != "" {
-		return "work off the branch, in the commit " + stray, nil
-	}
-	return "", err
+	return inside.line("rev-list", "--max-count=1", "--abbrev-commit", "--stdin", "--not", w.ref(), w.Base, "--")
 }
 
 // removeIfSaved removes the worktree and its branch, unless they hold work. Then
@@ -374,7 +383,7 @@ func (w *worktree) workOffBranch(ctx context.Context) (string, error) {
 func (w *worktree) removeIfSaved(ctx context.Context) (kept string) {
 	release, err := w.lockRepository(ctx)
 	if err != nil {
-		return w.keptFor("work that could not be checked (" + err.Error() + ")")
+		return w.keptFor(unchecked(err))
 	}
 	defer release()
 	if work := w.unsavedWork(ctx); work != "" {
@@ -386,8 +395,7 @@ func (w *worktree) removeIfSaved(ctx context.Context) (kept string) {
 	for _, name := range changes.exposedCopies {
 		os.Remove(filepath.Join(w.Path, name))
 	}
-	_, err = repository.run("worktree", "remove", w.Path)
-	if _, missing := os.Lstat(w.Path); err != nil && missing == nil {
+	if _, err := repository.run("worktree", "remove", w.Path); err != nil && pathExists(w.Path) {
 		return fmt.Sprintf("its worktree %s and branch %s stay, because %v", w.Path, w.Branch, err)
 	}
 	if _, err := repository.run("branch", "-D", w.Branch); err != nil && repository.commitAt(w.ref()) != "" {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log"
 	"os"
 	"os/exec"
@@ -17,6 +18,12 @@ import (
 
 // This file runs git, and finds repositories. Finding one reads git's own files
 // and starts no process, since every call needs it for the name of its team.
+
+// pathExists is true unless path is known not to exist.
+func pathExists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR)
+}
 
 // isCheckout reports whether dir is the root of a git checkout.
 func isCheckout(dir string) bool {

@@ -50,23 +50,24 @@ func (w *worktree) merge(ctx context.Context, message string) (mergeResult, erro
 		return mergeResult{}, err
 	}
 
-	work := tip
+	work, merged := tip, ""
+	finishing := git{ctx: context.WithoutCancel(ctx), dir: w.Path}
 	if commits {
-		if work, err = w.commitAll(ctx, u, cmp.Or(message, "Work of the agent "+w.Branch)); err != nil {
-			return mergeResult{}, err
-		}
+		err = w.commitAll(ctx, u, cmp.Or(message, "Work of the agent "+w.Branch))
+		work = finishing.commitAt(w.ref())
 	}
-	// A message that no commit has taken yet needs a merge commit.
-	merged, err := w.advanceBase(inside, base, work, message, message != "" && work == tip)
-	inside.ctx = context.WithoutCancel(ctx)
+	if err == nil {
+		messageUnused := message != "" && work == tip
+		merged, err = w.advanceBase(inside, base, work, message, messageUnused)
+	}
 	if err != nil {
-		inside.run("update-ref", "-m", "merge-agent: undo", w.ref(), tip, work)
+		finishing.run("update-ref", "-m", "merge-agent: undo", w.ref(), tip, work)
 		return mergeResult{}, err
 	}
 	if commits {
-		inside.run("reset", "--quiet") // the index catches up with the commit
+		finishing.run("reset", "--quiet") // the index catches up with the commit
 	}
-	out, _ := inside.run("diff-tree", "-r", "--find-renames", "--numstat", "-z", base, merged)
+	out, _ := finishing.run("diff-tree", "-r", "--find-renames", "--numstat", "-z", base, merged)
 	return mergeResult{merged, parseDiff(out)}, nil
 }
 
@@ -76,7 +77,7 @@ var unfinishedSteps = map[string]string{"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD
 // unfinishedIn names the git command that is halfway done in a checkout, if any.
 func unfinishedIn(root string) string {
 	for file, command := range unfinishedSteps {
-		if _, err := os.Stat(filepath.Join(gitDirOf(root), file)); err == nil {
+		if pathExists(filepath.Join(gitDirOf(root), file)) {
 			return command
 		}
 	}
@@ -99,7 +100,7 @@ func (w *worktree) checkMergeable(inside git, u uncommittedChanges, base, tip st
 	case len(u.copies) == 0:
 		return nil
 	}
-	added, err := inside.list("log", "-z", "--format=", "--name-only", "--no-renames", "--diff-filter=A", base+".."+tip, "--")
+	added, err := inside.list("log", "-z", "--no-show-signature", "--format=", "--name-only", "--no-renames", "--diff-filter=A", base+".."+tip, "--")
 	for _, path := range added {
 		if _, copied := u.copies[path]; copied {
 			return fmt.Errorf("its branch %s has a commit with %s, an ignored file that was copied in and may hold secrets; have it take that out of its history first", w.Branch, quoted(path))
@@ -137,30 +138,29 @@ func (w *worktree) checkoutOfBase(inside git) (string, error) {
 }
 
 // commitAll commits the uncommitted changes to the branch, with the repository's
-// hooks, and returns its tip. The worktree's index stays as it was, so moving the
-// branch back undoes it.
-func (w *worktree) commitAll(ctx context.Context, u uncommittedChanges, message string) (string, error) {
+// hooks. The worktree's index stays as it was, so moving the branch back undoes it.
+func (w *worktree) commitAll(ctx context.Context, u uncommittedChanges, message string) error {
 	dir, err := os.MkdirTemp("", "tmux-mcp-commit")
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer os.RemoveAll(dir)
 	staged, err := w.stage(ctx, u, dir, false)
 	if err != nil {
-		return "", err
+		return err
 	}
-	// The files may be as they were committed, with only the index differing.
-	if _, err := staged.run("diff-index", "--quiet", "--cached", "HEAD", "--"); err != nil {
-		staged.input = message
-		if _, err := staged.run("commit", "--quiet", "--file=-"); err != nil {
-			return "", fmt.Errorf("its work could not be committed, which a git hook may have refused: %w", err)
-		}
+	if _, err := staged.run("diff-index", "--quiet", "--cached", "HEAD", "--"); err == nil {
+		return nil // the files are as they were committed, and only the index differed
 	}
-	staged.ctx = context.WithoutCancel(ctx)
-	return staged.commitAt(w.ref()), nil
+	staged.input = message
+	if _, err := staged.run("commit", "--quiet", "--file=-"); err != nil {
+		return fmt.Errorf("its work could not be committed, which a git hook may have refused: %w", err)
+	}
+	return nil
 }
 
-// advanceBase merges the commit work into the base, which is at the commit base, and returns its new tip.
+// advanceBase merges the commit work into the base, which is at the commit base, and returns its
+// new tip. Unless needsCommit, there is no merge commit if the base has not moved.
 func (w *worktree) advanceBase(inside git, base, work, message string, needsCommit bool) (string, error) {
 	merged := work
 	if needsCommit || !inside.isAncestor(base, work) {

@@ -220,6 +220,43 @@ func TestWorktreeStaysWithWork(t *testing.T) {
 	}
 }
 
+func TestAgentsThatBuildOnAnother(t *testing.T) {
+	r := newShopRig(t)
+	first := r.worker("first", "echo 1 >one; git add one; git commit -qm one")
+	second := r.bash("second", obj{"worktree": true, "base": "first"})
+	r.sh(second.Directory, "cp one two")
+	r.bash("reader", obj{"directory": first.Directory})
+	matches(t, r.call("merge-agent", obj{"agent": "first"}).text, "stay, as they hold the directory of the agent reader")
+	r.call("kill-agent", obj{"agent": "reader"})
+	matches(t, r.call("merge-agent", obj{"agent": "first"}).text, "had nothing that main lacks.*were removed")
+
+	r.sh(r.shop, "git commit -q --allow-empty -m two; GIT_SEQUENCE_EDITOR='echo break >' git rebase -qi HEAD~1")
+	r.changesNothing("merge-agent", obj{"agent": "second"}, "main cannot be moved")
+	r.sh(r.shop, "git rebase --abort")
+	matches(t, r.call("merge-agent", obj{"agent": "second"}).text, "Merged second into main.*1 file")
+}
+
+func TestMergeSurvivesSIGKILL(t *testing.T) {
+	r := newShopRig(t)
+	for _, name := range []string{"pre-commit", "pre-merge-commit"} {
+		r.worker(name, "echo work >"+name)
+		r.sh(r.shop, "git commit -q --allow-empty -m theirs")
+		hook := r.rig.write("shop/.git/hooks/"+name, "#!/bin/sh\necho $PPID >~/"+name+"; until [ -e ~/go-"+name+" ]; do sleep 0.02; done")
+		doomed := r.serveIn(r.shop)
+		doomed.beginCall("merge-agent", obj{"agent": name})
+		eventually(t, "the hook", func() bool { return r.read(name) != "" })
+		doomed.process.Process.Kill()
+		r.rig.write("go-"+name, "")
+		git, _ := strconv.Atoi(strings.TrimSpace(r.read(name)))
+		eventually(t, "git to end", func() bool { return len(processArgs(git)) == 0 })
+		os.Remove(hook)
+		equal(t, "the person's status", r.sh(r.shop, "git status --porcelain"), "")
+		r.answers(name, "cat "+name, "work")
+		matches(t, r.call("merge-agent", obj{"agent": name}).text, "1 file.*were removed")
+		equal(t, "merged", r.sh(r.shop, "cat "+name+"; git worktree list | wc -l | xargs"), "work\n1")
+	}
+}
+
 func TestWorktreeSetup(t *testing.T) {
 	r := newShopRig(t)
 	args := obj{"name": "w", "command": plainBash, "ready": "^ready> $", "worktree": true, "setup": "echo trying; test -e ~/mended", "prompt": "echo first"}
