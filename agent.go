@@ -30,7 +30,7 @@ type teams struct {
 }
 
 func newTeams(opts *options, t *tmux) teams {
-	project, _ := projectDir()
+	project := cmp.Or(checkoutAround(startDir), startDir)
 	return teams{opts, t, project, teamOfProject(repositoryOf(project)), new(lineCounts)}
 }
 

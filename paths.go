@@ -81,21 +81,3 @@ func executable() (path string, lasts bool, err error) {
 }
 
 var goCacheEntry = lazyRegexp(`/[0-9a-f]{64}-d/`)
-
-// projectDir returns the root of the git repository that we began in, or else startDir.
-func projectDir() (string, error) {
-	if startDir == "" {
-		return "", errNoWorkingDir
-	}
-	return checkoutOf(startDir), nil
-}
-
-// checkoutOf returns the root of the git checkout that holds an absolute path, or else that path.
-func checkoutOf(path string) string {
-	for dir := path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil {
-			return dir
-		}
-	}
-	return path
-}
