@@ -252,7 +252,14 @@ func (t *tmux) attach(target string, readOnly bool) error {
 
 // encode writes commands as one line of a tmux script.
 func encode(cmds ...cmd) string {
+	size := 0
+	for _, command := range cmds {
+		for _, arg := range command {
+			size += len(arg) + len(`"" ; `)
+		}
+	}
 	var b strings.Builder
+	b.Grow(size)
 	for i, command := range cmds {
 		if i > 0 {
 			b.WriteString("; ")

@@ -158,12 +158,14 @@ func (t *tmux) expect(scripts int) { t.pool.expected = scripts }
 
 func (t *tmux) runPooled(cmds []cmd, deadline time.Time) ([]string, error) {
 	p := &t.pool
-	select {
-	case p.lock <- struct{}{}:
-		defer p.unlock()
-	case <-time.After(time.Until(deadline)):
-		return nil, errNotResponding
+	if !p.tryLock() {
+		select {
+		case p.lock <- struct{}{}:
+		case <-time.After(time.Until(deadline)):
+			return nil, errNotResponding
+		}
 	}
+	defer p.unlock()
 	if p.idle == nil {
 		p.idle = time.AfterFunc(idleCheck, t.checkIdle)
 	}

@@ -30,10 +30,13 @@ func (t *tmux) separator() string { return t.mark[:7] }
 // format returns a tmux format for fields, which scan reads back.
 func (t *tmux) format(fields []field) string {
 	var b strings.Builder
+	b.Grow(32 * len(fields))
 	separator := t.separator()
 	b.WriteString(separator + "<")
 	for _, f := range fields {
-		b.WriteString("#{" + f.format + "}" + separator)
+		b.WriteString("#{")
+		b.WriteString(f.format)
+		b.WriteString("}" + separator)
 	}
 	return b.String()
 }

@@ -134,7 +134,7 @@ func (t *tmux) lineCaptures(paneID string, depth int, flags ...string) []cmd {
 
 // lookClosely is look with the screen's styles. It leaves out what a shell only suggests.
 func (t *tmux) lookClosely(p pane, depth int) (*view, error) {
-	v, out, err := t.lookAnd(p, depth, captureCmd(p.ID, 0, "-Je"))
+	v, out, err := t.lookAnd(p, depth, textCapture(p.ID, 0, true))
 	if err != nil {
 		return nil, err
 	}
@@ -258,23 +258,32 @@ func (t *tmux) lastLines(paneID string, n int, colors bool) ([]string, error) {
 
 // tail is lastLines, and also returns the pane's state.
 func (t *tmux) tail(paneID string, n int, colors bool) (*view, []string, error) {
-	flags := "-J"
-	if colors {
-		flags += "e"
-	}
 	for depth := n; ; depth *= 4 { // wrapped lines take more rows
-		v, out, err := t.capture(paneID, captureCmd(paneID, depth, flags))
+		v, out, err := t.capture(paneID, textCapture(paneID, depth, colors))
 		if err != nil {
 			return nil, nil, err
 		}
-		lines := splitCapture(out[0])
-		if n == 0 {
+		if lines, enough := lastN(splitCapture(out[0]), n, depth >= v.history); enough {
 			return v, lines, nil
 		}
-		if len(lines) > n || depth >= v.history {
-			return v, lines[max(0, len(lines)-n):], nil
-		}
 	}
+}
+
+// textCapture is captureCmd for whole lines.
+func textCapture(paneID string, depth int, colors bool) cmd {
+	if colors {
+		return captureCmd(paneID, depth, "-Je")
+	}
+	return captureCmd(paneID, depth, "-J")
+}
+
+// lastN returns the last n of a capture's lines, or with 0 all. Unless the capture is
+// whole, its first line may lack its start, so n are enough only if there are more.
+func lastN(lines []string, n int, whole bool) (last []string, enough bool) {
+	if n == 0 {
+		return lines, true
+	}
+	return lines[max(0, len(lines)-n):], whole || len(lines) > n
 }
 
 // splitCapture cuts a capture into lines, without trailing spaces or a blank tail.

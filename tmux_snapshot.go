@@ -51,6 +51,9 @@ func (s menuSigns) observe(p pane) menuSigns {
 		s.mode, _ = terminal.mode()
 		terminal.close()
 	}
+	if s.mode.cooked { // so no shell is at its prompt, and the usual case costs less
+		return s
+	}
 	if argv := foregroundOf(p).argv; len(argv) > 0 {
 		argv[0] = filepath.Base(argv[0])
 		s.shell = interactiveShell().MatchString(strings.Join(argv, " "))
@@ -123,6 +126,9 @@ func (t *tmux) snapshot(paneID string, n *int, colors bool) (snapshot, error) {
 	if n != nil {
 		count = *n
 	}
+	if lines, ok, err := t.plainLines(paneID, count, colors); ok || err != nil {
+		return snapshot{lines: lines}, err
+	}
 	v, lines, err := t.tail(paneID, count, colors)
 	if err == nil && n == nil && v.fullScreen {
 		v, lines, err = t.tail(paneID, 0, colors)
@@ -131,10 +137,10 @@ func (t *tmux) snapshot(paneID string, n *int, colors bool) (snapshot, error) {
 		return snapshot{}, err
 	}
 	s := snapshot{lines: lines, note: v.note()}
-	p := pane{ID: paneID, pid: v.pid, tty: v.tty}
-	if colors || v.dead() || v.isPlain(p, lines) {
+	if colors || v.dead() {
 		return s, nil
 	}
+	p := pane{ID: paneID, pid: v.pid, tty: v.tty}
 	v, err = t.lookClosely(p, 0)
 	if err != nil {
 		return snapshot{}, err
@@ -144,18 +150,41 @@ func (t *tmux) snapshot(paneID string, n *int, colors bool) (snapshot, error) {
 	return s, nil
 }
 
-// isPlain reports whether a pane whose text ends in lines can have neither a menu nor
-// a suggestion, so that its styles need not be read.
-func (v *view) isPlain(p pane, lines []string) bool {
-	if len(lines) == 0 {
-		return true
+// A glance is the least that shows a pane to be plain text and no more.
+type glance struct {
+	history, caretX, pid int
+	tty                  string
+	special              bool // it is dead, full-screen or in copy mode, or hides its caret
+}
+
+func (g *glance) fields() []field {
+	return []field{
+		{"history_size", &g.history}, {"cursor_x", &g.caretX}, {"pane_pid", &g.pid}, {"pane_tty", &g.tty},
+		{"!=:#{pane_dead}#{alternate_on}#{pane_in_mode}#{cursor_flag},0001", &g.special},
 	}
-	textAfterCaret := v.caretX > 0 && textWidth(lines[len(lines)-1]) > v.caretX
-	if v.fullScreen || v.caretHidden || textAfterCaret {
-		return false
+}
+
+// plainLines is lastLines for the usual pane, of which there is nothing more to say. It
+// asks tmux as little as it can, since this is the commonest read. For any other pane, ok is false.
+func (t *tmux) plainLines(paneID string, n int, colors bool) (lines []string, ok bool, err error) {
+	out, err := t.run(textCapture(paneID, n, colors), cmd{"display-message", "-p", "-t", paneID, t.format(new(glance).fields())})
+	if err != nil {
+		return nil, false, err
 	}
-	menu, _ := menuSigns{midLine: v.caretX > 0}.observe(p).isMenu()
-	return !menu
+	glances := scan[glance](t, out[1])
+	if len(glances) != 1 || glances[0].special {
+		return nil, false, nil
+	}
+	g := glances[0]
+	lines, enough := lastN(splitCapture(out[0]), n, n >= g.history)
+	if !enough || colors || len(lines) == 0 {
+		return lines, enough, nil
+	}
+	if textAfterCaret := g.caretX > 0 && textWidth(lines[len(lines)-1]) > g.caretX; textAfterCaret {
+		return nil, false, nil
+	}
+	menu, _ := menuSigns{midLine: g.caretX > 0}.observe(pane{pid: g.pid, tty: g.tty}).isMenu()
+	return lines, !menu, nil
 }
 
 // withoutSuggestion returns lines as v, a closer look, has them. If the pane has
