@@ -198,7 +198,7 @@ var signs = []sign{
 	{kindCodex, agentBusy, true, lazyRegexp(`^[⠁-⣿] `)},
 	{kindCodex, agentBlocked, false, onLastLine(`(?i)enter to (confirm|continue|submit)|enter continue`)},
 	{kindCodex, agentBusy, false, onLastLine(`esc to interrupt|to queue message`)},
-	{kindCodex, agentIdle, false, lazyRegexp(`(?m)^›( .*)?(\n  .*|\n─+){1,12}\z`)},
+	{kindCodex, agentIdle, false, lazyRegexp(`(?m)^›( \D.*)?(\n  .*|\n─+){1,12}\z`)},
 
 	{kindGemini, agentBlocked, true, lazyRegexp(`^✋`)},
 	{kindGemini, agentBusy, true, lazyRegexp(`^[✦⏲] `)},

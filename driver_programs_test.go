@@ -33,7 +33,7 @@ var testedPrograms = []testedProgram{
 		runs:    func(command string) string { return useTool("Bash", obj{"command": command}) },
 	},
 	{
-		kind: kindCodex, command: "codex --enable default_mode_request_user_input", questionTool: "request_user_input",
+		kind: kindCodex, command: "codex --no-daemon --enable default_mode_request_user_input", questionTool: "request_user_input",
 		escape: "\x1b", approve: "y", clear: "/clear", waitsForDraft: true, settings: ".codex/config.toml",
 		ourTool: func(name string) string { return "mcp__tmux." + strings.ReplaceAll(name, "-", "_") },
 		runs: func(command string) string {
@@ -187,7 +187,7 @@ func (r *programRun) made(name string) bool {
 func (r *programRun) says(text string) {
 	r.t.Helper()
 	r.types(r.pane, text)
-	inBox := regexp.MustCompile(`(?m)^[ │]*[❯›>┃]\pZ+` + regexp.QuoteMeta(text))
+	inBox := regexp.MustCompile(`(?m)^[ │]*[❯›>┃]\pZ+` + regexp.QuoteMeta(head(text, 20)))
 	eventually(r.t, "the text to show", func() bool { return inBox.MatchString(r.screen(r.pane)) })
 	r.call("wait-for-text", obj{"paneId": r.pane, "quiet": 0.3}) // an Enter right after other keys passes for part of a paste
 	r.types(r.pane, "\r")

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -95,11 +94,11 @@ func canResume(was conversationRef) bool {
 // holdOfStatus says what an HTTP status from a model's API means for the task.
 func holdOfStatus(status int) hold {
 	switch {
-	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+	case status == 401, status == 403:
 		return holdLogin
-	case status == http.StatusTooManyRequests, status == http.StatusPaymentRequired:
+	case status == 429, status == 402: // too many requests, or no credit
 		return holdLimit
-	case status == http.StatusRequestTimeout, status >= http.StatusInternalServerError:
+	case status == 408, status >= 500:
 		return holdOutage
 	}
 	return ""
