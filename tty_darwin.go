@@ -17,9 +17,9 @@ const (
 	ioctlUnread     = 0x4004667f // FIONREAD
 )
 
-// hasReader reports whether a process is blocked reading the terminal, and
+// seesReader reports whether a process is blocked reading the terminal, and
 // whether this system can tell.
-func (tty) hasReader() (blocked, known bool) { return false, false }
+func (tty) seesReader() (blocked, known bool) { return false, false }
 
 // What sysctl(3) is asked, from <sys/sysctl.h>.
 const (
@@ -142,7 +142,7 @@ func (t tty) processes() (found []ttyProcess) {
 	syscall.Fstat(int(t), &device)
 	for _, p := range processes(kernProcTTY, device.Rdev) {
 		if p.State != zombie {
-			found = append(found, ttyProcess{pid: int(p.PID), parent: int(p.Parent), foreground: p.Group == p.Foreground, asleep: isAsleep(p.PID)})
+			found = append(found, ttyProcess{pid: int(p.PID), parent: int(p.Parent), foreground: p.Group == p.Foreground, asleep: isAsleep(p.PID), args: processArgs(int(p.PID))})
 		}
 	}
 	return found

@@ -33,9 +33,19 @@ type ttyProcess struct {
 // inputSigns is one look at a terminal whose program has fallen silent.
 type inputSigns struct {
 	mode          ttyMode
-	reader, known bool         // as hasReader gives them
+	reader, known bool         // as seesReader gives them
 	processes     []ttyProcess // only where a reader cannot be seen
 	last          string       // the unfinished last line
+}
+
+// hasReader reports whether a process is blocked reading the terminal. Unless that
+// is known, true is an inference from the foreground program, and false says nothing.
+func (t tty) hasReader() (blocked, known bool) {
+	if blocked, known := t.seesReader(); known {
+		return blocked, true
+	}
+	mode, _ := t.mode()
+	return mode.cooked && mustBeReading(foregroundLeaves(t.processes())), false
 }
 
 // awaitsInput reports whether a program that fell silent after the unfinished
@@ -46,12 +56,9 @@ func (t tty) awaitsInput(last string) bool {
 		return false
 	}
 	signs := inputSigns{mode: mode, last: last}
-	signs.reader, signs.known = t.hasReader()
+	signs.reader, signs.known = t.seesReader()
 	if !signs.known && mode.cooked {
 		signs.processes = t.processes()
-		for i, p := range signs.processes {
-			signs.processes[i].args = processArgs(p.pid)
-		}
 	}
 	waits, reason := signs.awaitsInput()
 	log.Printf("waiting for input: %v, as %s", waits, reason)
@@ -75,7 +82,7 @@ func (s inputSigns) awaitsInput() (waits bool, reason string) {
 	switch {
 	case len(leaves) > 0 && !slices.ContainsFunc(leaves, ttyProcess.mayRead):
 		return false, "the foreground is running or only sleeps"
-	case len(leaves) == 1 && leaves[0].canOnlyBeReading():
+	case mustBeReading(leaves):
 		return true, "the foreground has nothing else to wait for"
 	}
 	return readsAsQuestion(s.last), "the last line says, since a reader cannot be seen"
@@ -108,10 +115,13 @@ func (p ttyProcess) program() string {
 
 func (p ttyProcess) mayRead() bool { return p.asleep && p.program() != "sleep" }
 
-// canOnlyBeReading is true of a shell with no child, which is then in its read
-// builtin, and of a filter that was given no file.
-func (p ttyProcess) canOnlyBeReading() bool {
-	switch p.program() {
+// mustBeReading is true if the foreground is one sleeping process that has nothing
+// else to wait for: a shell with no child, or a filter that was given no file.
+func mustBeReading(leaves []ttyProcess) bool {
+	if len(leaves) != 1 || !leaves[0].asleep {
+		return false
+	}
+	switch p := leaves[0]; p.program() {
 	case "sh", "bash", "zsh", "dash", "ash", "fish":
 		return true
 	case "cat", "head", "tail", "sort", "wc":

@@ -18,9 +18,9 @@ const (
 	ioctlUnread     = syscall.TIOCINQ
 )
 
-// hasReader reports whether a process is blocked reading the terminal, and
+// seesReader reports whether a process is blocked reading the terminal, and
 // whether this system can tell. Such a process holds a lock that every read needs.
-func (t tty) hasReader() (blocked, known bool) {
+func (t tty) seesReader() (blocked, known bool) {
 	if macLimits {
 		return false, false
 	}
@@ -69,7 +69,7 @@ func (t tty) processes() (found []ttyProcess) {
 		}
 		s, err := readProcStat(pid)
 		if err == nil && uint64(s.terminal) == uint64(device.Rdev) && s.state != "Z" {
-			found = append(found, ttyProcess{pid: pid, parent: s.parent, foreground: s.group == s.foreground, asleep: s.state == "S"})
+			found = append(found, ttyProcess{pid: pid, parent: s.parent, foreground: s.group == s.foreground, asleep: s.state == "S", args: processArgs(pid)})
 		}
 	}
 	return found

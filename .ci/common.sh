@@ -45,6 +45,8 @@ xargs npm install --silent --no-audit --no-fund --prefix "$TMUX_MCP_TEST_NPM" <.
 
 step "Other versions of tmux and fish, and some tools, from conda-forge"
 conda bin starship
+conda python python=3.13 ipython
+ln -sf "$tools/conda/python/bin/python3.13" "$tools/python/ipython" "$tools/bin/"
 conda lint actionlint=1.7.12 docker-compose=5.5.1
 conda 3.1 tmux=3.1
 ln -sf "$tools/3.1/tmux" "$tools/bin/tmux-3.1"
