@@ -260,3 +260,23 @@ func TestAttachNextFromAKeyBinding(t *testing.T) {
 	matches(t, r.cli("attach", "--next").Stderr, "needs a terminal")
 	equal(t, "after an attach that failed", r.cli("status").Stdout, "✓1\n")
 }
+
+// BenchmarkSubcommands times those that run for each new shell, each Tab or each redraw of the status line.
+func BenchmarkSubcommands(b *testing.B) {
+	r := newAgentRig(b)
+	for i := range 20 {
+		r.bash(fmt.Sprint("a", i))
+	}
+	for name, args := range map[string][]string{
+		"shell-init": {"shell-init", "zsh"}, "status": {"status"}, "ls": {"ls"},
+		"complete-tool": {"complete-line", "tmux-mcp li"}, "complete-target": {"complete-line", "tmux-mcp attach a"},
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				if got := r.cli(args...); got.Status != 0 || got.Stdout == "" {
+					b.Fatalf("%+v", got)
+				}
+			}
+		})
+	}
+}

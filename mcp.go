@@ -123,6 +123,7 @@ func serveMCP(c *cli) error {
 		help(c, helpArgs{})
 		return exitStatus(exitUsage)
 	}
+	in := tuneRuntime()
 	calling, stop := untilSignal(os.Interrupt)
 	listening, hangUp := context.WithCancel(calling)
 	s := &server{app: newApp(c.opts), info: serverInfo{"tmux-mcp", version()}, calling: calling, listening: listening}
@@ -133,7 +134,7 @@ func serveMCP(c *cli) error {
 
 	idle := make(chan struct{})
 	go func() {
-		s.serve(os.Stdin, s.handle)
+		s.serve(in, s.handle)
 		hangUp()
 		s.working.Wait()
 		close(idle)

@@ -41,8 +41,25 @@ type procStat struct {
 	parent, group, session, terminal, foreground int
 }
 
+// readProc reads a file about a process. Listing panes reads two for each, and
+// os.ReadFile would make more than twice as many system calls.
+func readProc(pid int, file string) ([]byte, error) {
+	fd, err := syscall.Open("/proc/"+strconv.Itoa(pid)+"/"+file, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer syscall.Close(fd)
+	for size := 512; ; size *= 8 {
+		text := make([]byte, size)
+		n, err := syscall.Pread(fd, text, 0)
+		if n < size {
+			return text[:max(n, 0)], err
+		}
+	}
+}
+
 func readProcStat(pid int) (s procStat, err error) {
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	text, err := readProc(pid, "stat")
 	if err != nil {
 		return s, err
 	}
@@ -81,7 +98,7 @@ func processArgs(pid int) []string { return procList(pid, "cmdline") }
 func processEnv(pid int) []string { return procList(pid, "environ") }
 
 func procList(pid int, file string) []string {
-	list, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
+	list, _ := readProc(pid, file)
 	return strings.FieldsFunc(string(list), func(r rune) bool { return r == 0 })
 }
 

@@ -84,6 +84,10 @@ func TestTUITakesAnAgentFromItsWorktreeToAMerge(t *testing.T) {
 	d.shows(`shop-\w+`, `› auth ✓ +\d+s \+3 −1 seq 3`)
 	d.press("d")
 	d.shows("auth since", `│ \+3 `, `│ -one `)
+	d.tmux("resize-window", "-x", "100", "-y", "10")
+	d.shows(`1–6 of`)
+	d.press("]", "]")
+	d.shows(`─╮\n│ diff --git a/old.txt`)
 	d.press("m")
 	d.shows(`Merge auth \(\+3 −1\)`)
 	d.press("y")
@@ -121,6 +125,25 @@ func TestTUIShowsAllThatIsBeingApproved(t *testing.T) {
 	d.press("n")
 	d.shows("Answered a: deny")
 	equal(t, "files made", fmt.Sprint(r.finish(r.command("test", "-e", "tall")).Status), "1")
+}
+
+func TestTUIAnswersAChoiceAndShowsTypedTurns(t *testing.T) {
+	r := newClaudeRig(t)
+	g := r.claude("a")
+	d := r.tui("--agents")
+	d.tmux("resize-window", "-x", "200", "-y", "50")
+	options := []obj{{"label": "Postgres", "description": "big"}, {"label": "SQLite", "description": "small"}}
+	r.add(useTool("AskUserQuestion", obj{"questions": []obj{{"question": "Which database?", "header": "DB", "options": options, "multiSelect": false}}}))
+	d.shows(`a ▲ .*Which database\?`, "a · claude", `a · \S+:0\.0`) // its conversation and its screen
+	d.press("a")
+	d.shows("2  SQLite", "1-2 choose")
+	d.press("2")
+	d.shows("Answered a: SQLite", `a ✓`)
+
+	r.types(g.PaneID, "SAY typed here")
+	r.sees(g.PaneID, "SAY typed here")
+	r.types(g.PaneID, "\r")
+	d.shows(`(?m)^│ ▌ SAY typed here .*\n│ typed here `)
 }
 
 func TestTUIListsAgentsStartedByHand(t *testing.T) {

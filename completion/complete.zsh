@@ -23,6 +23,6 @@ _tmux-mcp() {
 if [[ $funcstack[1] == _tmux-mcp ]]; then
 	_tmux-mcp "$@" # this file was loaded from $fpath
 else
-	(($+functions[compdef])) || { autoload -Uz compinit && compinit; }
+	(($+functions[compdef])) || { autoload -Uz compinit && compinit -i; }
 	compdef _tmux-mcp tmux-mcp
 fi
