@@ -89,7 +89,7 @@ type opencodeModel struct {
 
 func (o *opencode) launch(plan launchPlan) (launchChanges, error) {
 	users, assignment := plan.takeVariable(opencodeConfigEnv)
-	plugin := filepath.Join(plan.runDir, "tmux-mcp.js")
+	plugin := filepath.Join(plan.runDir, "tmux-mcp.mjs")
 	config, err := withPlugin(users, plugin)
 	if err != nil {
 		return launchChanges{}, err

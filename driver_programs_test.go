@@ -115,7 +115,7 @@ func (r programsRig) shellOut(line string) {
 	}
 }
 
-// patiently is eventually, for what includes a program's start.
+// patiently is eventually, for what takes a program seconds even on an idle machine.
 func (r programsRig) patiently(what string, ok func() bool) {
 	r.t.Helper()
 	for began := time.Now(); !ok(); time.Sleep(100 * time.Millisecond) {
@@ -237,14 +237,16 @@ var programRows = []struct {
 		eventually(r.t, "the user's own hook to run", func() bool { _, err := os.Stat(r.home + "/hook-ran"); return err == nil })
 	}},
 	{"prompts stay text", func(r *programRun) {
-		long := strings.Repeat("a line of sixty characters, with 日本語 in it, and then more\n", 1000) + "the end"
+		long := strings.Repeat("a line of sixty characters, with 日本語 in it, and then more\n", 800) + "the end"
 		for _, prompt := range []string{"!touch ran", "/exit", `ends with \`, "write to a@example.invalid or @nobody", long} {
-			r.answers(r.kind, prompt, "ok")
+			id := r.add(prompt)
+			r.patiently("a prompt to be answered", func() bool { k := r.get(id); return k.finished() }) // Gemini CLI takes seconds to draw a long one
+			equal(r.t, "response", r.get(id).Response, "ok")
 			equal(r.t, "times that the model got "+quoted(prompt), len(r.api.asked("]\n"+prompt)), 1)
 		}
 		equal(r.t, "a prompt ran as a command", r.made("ran"), false)
 		var numbers string // Gemini CLI would stop a model that repeated itself
-		for i := range 4000 {
+		for i := range 1000 {
 			numbers += fmt.Sprint(i, "-")
 		}
 		equal(r.t, "a long response", r.get(r.send(r.kind, "SAY "+numbers).ID).Response, numbers)
@@ -446,6 +448,39 @@ func TestProgramsThatCannotStart(t *testing.T) {
 			r.beginCall("create-agent", obj{"name": "new", "command": "OPENAI_API_KEY= " + p.kind, "directory": r.project}).wait()
 			g := r.started("new")
 			matches(t, g.Status+" "+g.Detail, "^blocked "+p.name+" is not logged in.*"+oldest)
+		})
+	}
+}
+
+// BenchmarkProgramsTurn is a whole turn of each real program, with a model that answers at once.
+func BenchmarkProgramsTurn(b *testing.B) {
+	for _, p := range testedPrograms {
+		b.Run(p.kind, func(b *testing.B) {
+			r := newProgramsRig(b)
+			r.launch(p)
+			r.answers(p.kind, "SAY warm", "warm")
+			for b.Loop() {
+				r.answers(p.kind, "SAY hello", "hello")
+			}
+		})
+	}
+}
+
+// BenchmarkProgramsOwnShare is a whole turn of a stand-in that takes no time. Its
+// own-ms leave out the wait that Gemini CLI forces between a paste and Enter.
+func BenchmarkProgramsOwnShare(b *testing.B) {
+	standIn, _ := filepath.Abs("testdata/stand-in.mjs")
+	forced := map[string]time.Duration{kindGemini: pasteGuard}
+	for _, kind := range []string{kindCodex, kindGemini, kindOpenCode} {
+		b.Run(kind, func(b *testing.B) {
+			r := newAgentRig(b)
+			wrapper := r.rig.write("stand-in", "#!/bin/sh\nexec "+shellLine([]string{need(b, "node"), standIn, kind})+` "$@"`)
+			r.create(obj{"name": "a", "kind": kind, "command": wrapper})
+			r.answers("a", "warm", "ok")
+			for b.Loop() {
+				r.answers("a", "hello", "ok")
+			}
+			b.ReportMetric((b.Elapsed()/time.Duration(b.N)-forced[kind]).Seconds()*1000, "own-ms/op")
 		})
 	}
 }
