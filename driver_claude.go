@@ -78,6 +78,7 @@ type claude struct {
 	requests   []*claudeRequest
 
 	inTurn     bool      // a prompt has come, and no end
+	escaped    bool      // our last try at stopping the turn was Escape
 	promptID   string    // of the last prompt
 	stopped    time.Time // when the last Stop came
 	lastStop   claudeEvent
@@ -217,7 +218,7 @@ func (c *claude) hear(m hookMessage) {
 	case "UserPromptSubmit":
 		c.hearPrompt(e)
 	case "PermissionRequest":
-		c.openRequest(m, e)
+		c.hearRequest(m, e)
 		c.term.report(progressed{})
 	case "PostToolUse", "PostToolUseFailure":
 		c.closeRequests(func(r *claudeRequest) bool { return r.isFor(e) })
@@ -261,7 +262,7 @@ func (c *claude) hearPrompt(e claudeEvent) {
 		c.olderWork = slices.Concat(c.lastStop.Background, c.lastStop.WakeUps)
 	}
 	c.transcript.endsDue = max(0, c.transcript.endsDue) // one may have shown after we gave up on it
-	c.inTurn, c.resumable, c.promptID = true, true, e.PromptID
+	c.inTurn, c.escaped, c.resumable, c.promptID = true, false, true, e.PromptID
 	c.term.report(promptAccepted{e.PromptID, e.Prompt, automatic})
 }
 
@@ -384,7 +385,7 @@ func (c *claude) look() sight {
 		s.inSession = time.Since(c.started) + 1
 	}
 	s.suspended = s.Status != "" && c.term.wakeSuspended()
-	if s.inSession == 0 || s.Status == "waiting" && len(c.requests) == 0 || s.Status == "" && c.inTurn {
+	if s.inSession == 0 || s.Status == "waiting" && !slices.ContainsFunc(c.requests, (*claudeRequest).isOpen) || s.Status == "" && c.inTurn {
 		s.screen = c.recentScreen()
 	}
 	seen := s.judge()
@@ -457,16 +458,26 @@ func (c *claude) send(ctx context.Context, p agentPrompt) error {
 	return c.term.paste(p.asPaste() + "\r")
 }
 
-// interrupt presses Escape. Twice at rest that would open a dialog.
+// interrupt stops the turn, or else the subagents that keep Claude Code busy after
+// it. Escape is pressed only when there is something for it to stop: twice at rest
+// it would open a dialog, or clear a draft.
 func (c *claude) interrupt(ctx context.Context) {
-	switch claudeStatusOf(c.statusFile).Status {
-	case "idle", "shell":
-	case "": // before the first token, nothing else would tell that it has stopped
-		c.term.paste("\x1b")
+	const escape, stopSubagents = "\x1b", "\x18\x0b" // Ctrl-X Ctrl-K, which asks to be pressed again
+	status := claudeStatusOf(c.statusFile).Status
+	switch {
+	case status == "idle" || status == "shell":
+	case status == "": // before the first token, nothing else would tell that it has stopped
+		c.term.paste(escape)
 		sleep(ctx, redrawPatience)
 		c.inTurn = false
+	case status == "waiting" || c.inTurn && !c.escaped:
+		c.escaped = status != "waiting"
+		c.term.paste(escape)
 	default:
-		c.term.paste("\x1b")
+		c.escaped = false
+		c.term.paste(stopSubagents)
+		poll(ctx, redrawPatience, func() (bool, error) { return strings.Contains(c.term.screen(500), "again"), nil })
+		c.term.paste(stopSubagents)
 	}
 }
 

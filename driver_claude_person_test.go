@@ -181,6 +181,48 @@ func TestClaudeBackgroundWork(t *testing.T) {
 	r.answers("a", "SAY free", "free")
 }
 
+func TestClaudeSubagentsAsk(t *testing.T) {
+	r := newClaudeRig(t)
+	pane := r.claude("a").PaneID
+	delegate := func(script string) string {
+		return useTool("Agent", obj{"description": "d", "prompt": script, "run_in_background": true}) + " ;; "
+	}
+	id := r.add(delegate(runBash("touch one")) + delegate(runBash("touch one two")) + delegate(runBash("touch three")) + "SAY delegated")
+	made := map[string]bool{}
+	last := ""
+	for _, answer := range []string{"deny", "in the pane", "allow"} {
+		var g agent
+		eventually(t, "the next question", func() bool {
+			g = r.becomes("a", agentBlocked)
+			return g.Question != nil && g.Question.ID != last
+		})
+		last = g.Question.ID
+		_, command, _ := strings.Cut(g.Question.Text, "? ")
+		r.sees(pane, command+`\s*\n\s*╌`)
+		if answer == "in the pane" {
+			eventually(t, "the person's Yes", func() bool {
+				r.types(pane, "1")
+				done, _ := poll(t.Context(), 4*inputDelay, func() (bool, error) { return r.exists(command[strings.LastIndexByte(command, ' ')+1:]), nil })
+				return done
+			})
+		} else {
+			r.answer(g, answer)
+		}
+		for _, file := range strings.Fields(command)[1:] {
+			made[file] = made[file] || answer != "deny"
+		}
+	}
+	r.reaches(id, taskCompleted)
+	for file, want := range made {
+		equal(t, file, r.exists(file), want)
+	}
+
+	id = r.add(delegate("HOLD forever") + "SAY delegated")
+	eventually(t, "the answer so far", func() bool { return r.get(id).Response == "delegated" })
+	r.call("cancel-task", obj{"id": id})
+	r.answers("a", "SAY free", "free")
+}
+
 func (r claudeRig) git(args ...string) string {
 	r.t.Helper()
 	out := r.finish(r.command("git", append([]string{"-c", "user.name=Test", "-c", "user.email=test@example.com"}, args...)...))

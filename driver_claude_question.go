@@ -5,37 +5,60 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Claude Code runs the PermissionRequest hook beside each dialog, and takes
 // whichever answers first: the person or the hook. Our hook waits, so an answer
 // from afar needs no keys, and can reach no dialog but its own. This file puts
 // those requests into plain words, and answers them.
+//
+// For a subagent in the background, Claude Code shows no dialog until the hook has
+// exited. Those hooks are let go one at a time, so that we know whose dialog is
+// showing, and it is answered with keys.
 
-// A claudeRequest is a dialog whose hook is waiting.
+// dialogPatience is how long a request's dialog has to show. After that its hook is
+// let go, in case the dialog waits for that, and it can be answered only in the pane.
+const dialogPatience = 5 * time.Second
+
+// A claudeRequest is a tool call that needs a person's word.
 type claudeRequest struct {
 	hook      hookMessage
 	event     claudeEvent
 	questions []formQuestion    // of AskUserQuestion, which are offered one at a time
 	answers   map[string]string // to those so far
 	asked     int               // how many have been answered
-	shown     bool
+
+	opened time.Time // when its dialog became due; zero while it waits for another's
+	shown  bool
+	byKeys bool // its hook has been let go
 }
 
 const askUserQuestion = "AskUserQuestion"
 
-func (c *claude) openRequest(m hookMessage, e claudeEvent) {
+func (c *claude) hearRequest(m hookMessage, e claudeEvent) {
 	r := &claudeRequest{hook: m, event: e, answers: map[string]string{}}
 	if e.Tool == askUserQuestion {
 		r.questions = formIn(e.Input)
 	}
 	c.requests = append(c.requests, r)
+	if e.Subagent == "" || r.questions != nil {
+		c.open(r)
+	}
+}
+
+func (c *claude) open(r *claudeRequest) {
+	r.opened = time.Now()
 	c.term.report(r.next())
 }
+
+func (r *claudeRequest) isOpen() bool { return !r.opened.IsZero() }
 
 func (r *claudeRequest) key() string { return fmt.Sprint(r.hook.ReplyTo, " ", r.asked) }
 
@@ -48,7 +71,7 @@ func (r *claudeRequest) isFor(e claudeEvent) bool {
 // next returns the question that is to be answered now.
 func (r *claudeRequest) next() (q questionAsked) {
 	if len(r.questions) == 0 {
-		q = claudePermission(r.event.Tool, r.event.Input)
+		q = permissionTo(claudeAction(r.event.Tool, r.event.Input))
 	} else {
 		q = askingFor(r.questions, r.asked)
 	}
@@ -56,8 +79,8 @@ func (r *claudeRequest) next() (q questionAsked) {
 	return q
 }
 
-// claudePermission says what a tool call would do.
-func claudePermission(tool string, input json.RawMessage) questionAsked {
+// claudeAction says what a tool call would do, and to what.
+func claudeAction(tool string, input json.RawMessage) (action, subject string) {
 	var in struct {
 		Command, URL, Query, Plan string
 		FilePath                  string `json:"file_path"`
@@ -68,30 +91,45 @@ func claudePermission(tool string, input json.RawMessage) questionAsked {
 	switch tool {
 	case "Bash", "PowerShell":
 		if in.Unsandboxed {
-			return permissionTo("run this command, outside the sandbox", in.Command)
+			return "run this command, outside the sandbox", in.Command
 		}
-		return permissionTo("run this command", in.Command)
+		return "run this command", in.Command
 	case "Read", "Write", "Edit", "NotebookEdit":
-		return permissionTo(strings.ToLower(strings.TrimPrefix(tool, "Notebook"))+" this file", cmp.Or(in.FilePath, in.NotebookPath))
+		return strings.ToLower(strings.TrimPrefix(tool, "Notebook")) + " this file", cmp.Or(in.FilePath, in.NotebookPath)
 	case "WebFetch":
-		return permissionTo("fetch this page", in.URL)
+		return "fetch this page", in.URL
 	case "WebSearch":
-		return permissionTo("search the web for this", in.Query)
+		return "search the web for this", in.Query
 	case "ExitPlanMode":
-		return permissionTo("carry out its plan", in.Plan)
+		return "carry out its plan", in.Plan
 	}
-	return permissionTo("use the tool "+tool, inPlainWords(input))
+	return "use the tool " + tool, inPlainWords(input)
 }
 
-// followRequests closes the requests whose dialogs have gone. After a Yes in the
-// pane, Claude Code would leave the hook waiting for ever.
+// followRequests closes the requests whose dialogs have gone: after a Yes in the
+// pane, Claude Code would leave the hook waiting for ever. With no dialog left, it
+// lets the next subagent's show.
 func (c *claude) followRequests(now activity) {
-	c.closeRequests(func(r *claudeRequest) bool {
-		return r.shown && now != inDialog || now == resting || !r.hook.waits()
-	})
+	c.closeRequests(func(r *claudeRequest) bool { return r.isOver(now) })
 	for _, r := range c.requests {
-		r.shown = now == inDialog
+		r.shown = r.isOpen() && now == inDialog
 	}
+	if len(c.requests) > 0 && now != inDialog && !slices.ContainsFunc(c.requests, (*claudeRequest).isOpen) {
+		next := c.requests[0]
+		next.byKeys = true
+		next.hook.reply("")
+		c.open(next)
+	}
+}
+
+func (r *claudeRequest) isOver(now activity) bool {
+	switch {
+	case now == resting, !r.byKeys && !r.hook.waits():
+		return true
+	case now == inDialog || !r.isOpen():
+		return false
+	}
+	return r.shown || time.Since(r.opened) > dialogPatience
 }
 
 func (c *claude) closeRequests(gone func(*claudeRequest) bool) {
@@ -112,12 +150,15 @@ type claudeDecision struct {
 	UpdatedInput json.RawMessage `json:"updatedInput,omitzero"`
 }
 
-func (c *claude) answer(_ context.Context, q questionAsked, answer string) error {
+func (c *claude) answer(ctx context.Context, q questionAsked, answer string) error {
 	at := slices.IndexFunc(c.requests, func(r *claudeRequest) bool { return r.key() == q.key })
 	if at < 0 {
 		return errAnsweredInPane
 	}
 	r := c.requests[at]
+	if r.byKeys {
+		return c.answerByKeys(ctx, r, answer)
+	}
 	decision := claudeDecision{Behavior: "allow"}
 	switch {
 	case !q.permission:
@@ -138,6 +179,42 @@ func (c *claude) answer(_ context.Context, q questionAsked, answer string) error
 	}
 	c.requests = slices.Delete(c.requests, at, at+1)
 	return r.hook.reply(fmt.Sprintf(`{"hookSpecificOutput":{"hookEventName":"PermissionRequest","decision":%s}}`, compactJSON(decision)))
+}
+
+var subagentDialog = lazyRegexp(`(?s)· from the .*1\. Yes *\n.*`)
+
+// answerByKeys presses a key for as long as a subagent's dialog shows, since a new dialog ignores keys.
+func (c *claude) answerByKeys(ctx context.Context, r *claudeRequest, answer string) error {
+	key := "\x1b"
+	if answer == answerAllow {
+		key = "1"
+	}
+	shows := func() bool { return r.isShownIn(subagentDialog().FindString(strings.Join(c.term.lines(false), "\n"))) }
+	if found, _ := poll(ctx, redrawPatience, func() (bool, error) { return shows(), nil }); !found {
+		return errors.New("its dialog is not on the agent's screen; it may have been answered there")
+	}
+	for range 5 {
+		if err := c.term.paste(key); err != nil {
+			return err
+		}
+		closed, err := poll(ctx, 2*redrawPatience, func() (bool, error) { return !shows(), nil })
+		if closed || err != nil {
+			return err
+		}
+	}
+	return errors.New("its dialog did not take the key; look at the agent's pane")
+}
+
+// isShownIn reports whether a subagent's dialog can be this request's. Those of other tools are laid out in too many ways to tell.
+func (r *claudeRequest) isShownIn(dialog string) bool {
+	action, mark := claudeAction(r.event.Tool, r.event.Input)
+	if strings.HasSuffix(action, "file") {
+		mark = filepath.Base(mark)
+	} else if r.event.Tool != "Bash" {
+		return dialog != ""
+	}
+	_, found := shownRequest([]dialogRequest{{mark: mark}}, dialog)
+	return found
 }
 
 // inPlainWords lays out JSON for a person: a line for each value, after the names that lead to it.
