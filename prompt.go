@@ -144,10 +144,13 @@ func (at prompt) isRead(known string) bool {
 			return isUnlike(l.text) && (askingLine().MatchString(at.left) || askedByRead) || askedByRead && at.left == ""
 		}
 	}
-	// No command is in sight, as after a clear. zsh's read has no line editor.
+	// No command is in sight, as after a clear. zsh asks with a line editor only in vared, for a labelled value.
+	if at.shell == zsh && !strings.HasSuffix(at.left, ": ") {
+		return false
+	}
 	showsWhere := slices.ContainsFunc(at.familiar, func(word string) bool { return strings.Contains(at.left, word) })
 	endsAsKnown := known != "" && strings.HasSuffix(at.left, known) && askingLine().MatchString(known)
-	return at.shell != zsh && wordedQuestion().MatchString(at.left) && !showsWhere && !endsAsKnown
+	return wordedQuestion().MatchString(at.left) && !showsWhere && !endsAsKnown
 }
 
 var (

@@ -80,6 +80,9 @@ func (d shellDir) isRecording() bool {
 	return d.image != "" && d.read("recording") == d.image && d.helper() == helperLoaded
 }
 
+// logRoom is how many bytes of the disk are set aside for each log, which is plenty for a hundred commands.
+const logRoom = 32 << 10
+
 // startRecord makes an empty record, unless this shell has one already.
 func (d shellDir) startRecord() error {
 	if d.read("recording") == d.image {
@@ -89,6 +92,7 @@ func (d shellDir) startRecord() error {
 		if err := d.write(name, ""); err != nil {
 			return err
 		}
+		reserveRoom(d.file(name), logRoom)
 	}
 	return d.write("recording", d.image)
 }
@@ -325,7 +329,7 @@ func (s scrollback) place(all []recordedCommand, i int) (k recordedCommand, need
 	if start < 0 {
 		if !s.isAllOwn(all, i, end) {
 			k.gap = gapAll
-			return k, false, false
+			return k, false, end < 0 && i == len(all)-1
 		}
 		start, k.gap = 0, gapStart
 	}

@@ -32,22 +32,19 @@ type keyPress struct {
 	pasted  string // follows keys, as a bracketed paste if the program takes those
 	enter   string // follows that
 	looked  time.Time
-	program string // if set, what tmux must report the pane to be running
-	caret   *view  // if set, the caret must be where it is there
+	toShell bool  // tmux must report that the pane is running a shell
+	caret   *view // if set, the caret must be where it is there
 }
 
 // pressIfUntouched sends k, unless a person's key has come first. tmux has one
 // thread, and checks and sends in one step, so ours come before theirs or not at all.
 func (t *tmux) pressIfUntouched(p pane, k keyPress) (sent bool, err error) {
 	condition := "#{?" + typedFormat(p, k.looked) + ",0,1}"
-	require := func(format, value string) {
-		condition = "#{&&:" + condition + ",#{==:" + format + "," + value + "}}"
-	}
-	if safeInFormat().MatchString(k.program) {
-		require("#{pane_current_command}", k.program)
+	if k.toShell {
+		condition = "#{&&:" + condition + ",#{m/r:^((ba|z|fi|da|a)?sh|busybox),#{pane_current_command}}}"
 	}
 	if k.caret != nil {
-		require("#{cursor_x}", fmt.Sprint(k.caret.caretX))
+		condition = fmt.Sprintf("#{&&:%s,#{==:#{cursor_x},%d}}", condition, k.caret.caretX)
 	}
 	terms := pasteTerms{condition: condition}
 	paste := func(text string, flags ...string) {
@@ -66,8 +63,6 @@ func (t *tmux) pressIfUntouched(p pane, k keyPress) (sent bool, err error) {
 	}
 	return t.pasteIf(p, k.keys, terms)
 }
-
-var safeInFormat = lazyRegexp(`^[\w.-]+$`)
 
 // socketPath returns where the server listens.
 func (t *tmux) socketPath() (string, error) { return t.expand("", "#{socket_path}") }

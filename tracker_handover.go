@@ -8,6 +8,7 @@ package main
 // come since we looked. When one has, we wait for them and begin again.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,6 +54,7 @@ type handover struct {
 	at     prompt
 	loads  int // how many times the helper's loading has been entered
 	silent int // how many times its key has had no answer
+	doubts int // how many times the probe has found text
 }
 
 // errAgain says that nothing of ours is left at the prompt, and that the handover should begin again.
@@ -135,21 +137,13 @@ func (h *handover) isDisturbable(m paneMemory) bool {
 
 // press sends keys, unless the pane has been touched since we looked.
 func (h *handover) press(k keyPress) error {
-	k.looked = h.at.looked
+	k.looked, k.toShell = h.at.looked, h.at.shell != unknown && !h.at.wrapped
 	sent, err := h.tmux.pressIfUntouched(h.job.pane, k)
 	if err == nil && !sent {
 		log.Printf("pane %s changed, or someone typed, so our keys were held back", h.job.pane.ID)
 		return errAgain
 	}
 	return err
-}
-
-// programName is what tmux must report in the pane for our keys to reach the shell that we saw.
-func (h *handover) programName() string {
-	if h.at.shell == unknown || h.at.wrapped {
-		return ""
-	}
-	return h.at.program
 }
 
 // await looks at the screen until ok is satisfied or limit has passed. It does not heed h.ctx, as it follows keys of ours.
@@ -176,7 +170,7 @@ func (h *handover) askHelper() error {
 	if err := dir.offer(j.plan.request(j.marks)); err != nil {
 		return err
 	}
-	if err := h.press(keyPress{keys: h.at.shell.helperKey(), program: h.programName()}); err != nil {
+	if err := h.press(keyPress{keys: h.at.shell.helperKey()}); err != nil {
 		if dir.withdraw() {
 			return err
 		}
@@ -291,12 +285,12 @@ func (h *handover) probeEditor() error {
 		log.Printf("the probe printed %.200q", printed)
 		return judgeProbe(printed)
 	}
-	if err := h.press(keyPress{keys: probe, program: h.programName()}); err != nil {
+	if err := h.press(keyPress{keys: probe}); err != nil {
 		return err
 	}
 	result, sent := listen(viModeDelay), 1
 	if result == probeUnanswered {
-		if err := h.press(keyPress{keys: "i" + h.at.mode.erase + probe, program: h.programName()}); err != nil {
+		if err := h.press(keyPress{keys: "i" + h.at.mode.erase + probe}); err != nil {
 			return err
 		}
 		result, sent = listen(echoLimit), 2
@@ -306,6 +300,9 @@ func (h *handover) probeEditor() error {
 		return h.awaitSameLine()
 	case probeText:
 		h.awaitSameLine()
+		if h.doubts++; h.doubts == 1 { // a prompt that is drawn again just then looks the same
+			return errAgain
+		}
 		return h.at.hasText(h.job.pane)
 	case probeCooked:
 		return h.probeFarKernel(sent * len(back+forth))
@@ -328,7 +325,7 @@ func (h *handover) awaitSameLine() error {
 // probeByScreen is probeEditor for a pane that is being logged, where only the screen can be seen.
 func (h *handover) probeByScreen() error {
 	back, forth := h.steps()
-	if err := h.press(keyPress{keys: back, program: h.programName()}); err != nil {
+	if err := h.press(keyPress{keys: back}); err != nil {
 		return err
 	}
 	poll(context.Background(), echoLimit, func() (bool, error) { return !h.job.tty.hasInput(), nil })
@@ -364,7 +361,7 @@ func (h *handover) probeKernel() error {
 	if !h.at.mode.reprints && h.at.shell != unknown {
 		return nil // the terminal has been told not to, which leaves what the screen showed
 	}
-	if err := h.press(keyPress{keys: keyReprint, program: h.programName()}); err != nil {
+	if err := h.press(keyPress{keys: keyReprint}); err != nil {
 		return err
 	}
 	now, answered, err := h.await(echoLimit, func(now prompt) bool {
@@ -396,7 +393,7 @@ func (h *handover) draw(text string) error {
 // enter types a line at the empty prompt, and Enter, in one write. The leading
 // space keeps it out of most histories, and as a paste no binding rewrites it.
 func (h *handover) enter(line string) error {
-	k := keyPress{keys: h.insertMode() + " ", pasted: line, enter: "\r", program: h.programName()}
+	k := keyPress{keys: h.insertMode() + " ", pasted: line, enter: "\r"}
 	switch {
 	case h.at.mode.cooked:
 		k.keys, k.enter = " ", "\n"
@@ -435,8 +432,13 @@ func (h *handover) loadHelper() error {
 			return false, err
 		}
 		waited := time.Since(entered)
-		isDrawn := now.left != "" || h.at.left == "" || waited > shellPatience
-		return now.helper != helperAbsent && isDrawn || waited > answerLimit && isDrawn, nil
+		if now.helper == helperAbsent {
+			return waited > answerLimit, nil
+		}
+		if _, rows := now.view.rowsToDelete(line); rows == 0 { // tmux has yet to read it, or the shell shows no typing
+			return waited > glancePatience, nil
+		}
+		return now.left != "" || h.at.left == "" || waited > shellPatience, nil
 	})
 	if err != nil {
 		return err
@@ -495,9 +497,9 @@ func (h *handover) enterStub(m paneMemory) error {
 	}
 	j.plan = newPlan(family, h.command, previous)
 	payload := family.payload(j.plan.script(j.marks, now.view.overStub(line, h.at.view.caretX), previous), j.marks)
-	if err := h.press(keyPress{keys: payload}); err != nil {
+	if sent, err := h.tmux.pressIfUntouched(j.pane, keyPress{keys: payload, looked: h.at.looked}); !sent {
 		h.dismissStub(line)
-		return err
+		return cmp.Or(err, errAgain)
 	}
 	const perByte = 20 * time.Microsecond
 	value, err = h.awaitStub(j.marks.start(), line, tmuxTimeout+time.Duration(len(payload))*perByte)

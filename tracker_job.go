@@ -16,6 +16,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -155,6 +156,7 @@ func (j *job) readToEnd(tr *tracker) (code *int, note string) {
 		case j.abandon.Load():
 			return nil, noteNested
 		case j.plan.leavesWith != nil:
+			j.dropPrompt()
 			return j.plan.leavesWith, ""
 		case !alive(j.at.pid) || j.tty.hungUp():
 			return j.lastStatus(tr), noteNoShell
@@ -199,20 +201,30 @@ var loopWord = lazyRegexp(`\b(while|until|for|repeat)\b`)
 // ending reads the value of the end mark.
 func (j *job) ending(status string) (code *int, note string) {
 	code = exitCode(status)
-	j.mu.Lock()
-	defer j.mu.Unlock()
 	switch {
 	case strings.HasSuffix(status, endOfShell):
 		return code, noteReplaced
 	case strings.HasSuffix(status, endLate):
-		j.out.write([]byte("\r\x1b[K"))
-	case status == "0" && j.plan.shell != bash && j.lastLine() != "" && loopWord().MatchString(j.plan.command):
-		// zsh and fish give 0 for Ctrl-C in a loop of builtins.
-		if bytes.HasSuffix(j.text(), []byte("^C")) {
-			*code = 130
-		}
+		j.dropPrompt()
+	case status == "0" && j.wasLoopInterrupted():
+		*code = 128 + int(syscall.SIGINT)
 	}
 	return code, ""
+}
+
+// wasLoopInterrupted reports whether Ctrl-C ended a loop of builtins, for which zsh and fish give the status 0.
+func (j *job) wasLoopInterrupted() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.plan.shell != bash && bytes.HasSuffix(j.text(), []byte("^C")) && loopWord().MatchString(j.plan.command)
+}
+
+// dropPrompt takes from the output a last line that is the next prompt.
+func (j *job) dropPrompt() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.preview = j.preview[:strings.LastIndexByte(j.preview, '\n')+1]
+	j.out.write([]byte("\r\x1b[K"))
 }
 
 // pokeHelper has bash's helper report the end of a command that removed its hook.

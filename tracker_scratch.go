@@ -42,6 +42,7 @@ type scratchPane struct {
 	shellPID int   // which a wrapper makes differ from the pane's
 	helpers  []int // the shell's processes before any command, which are no jobs
 	jobs     []int // those that have been found to be
+	hadJob   bool  // its shell may have a job's end to announce
 }
 
 // owns reports whether p is a scratch pane, which no scope hides.
@@ -80,7 +81,10 @@ func (tr *tracker) startInScratch(ctx context.Context, j *job, command, dir stri
 // errElsewhere says that a scratch pane's shell must first change its directory.
 var errElsewhere = errors.New("the shell is in another directory")
 
-// startIn starts j in p. A cd is a command of its own, so that the prompt's hooks, such as direnv's, see it.
+var startsJob = lazyRegexp(`(?m)(^|[^&>|])&($|[^&>])`)
+
+// startIn starts j in p. A cd is a command of its own, so that the prompt's hooks,
+// such as direnv's, see it. That also takes the shell's word that an old job has ended.
 func (tr *tracker) startIn(ctx context.Context, p *scratchPane, j *job, command, dir string) error {
 	var family shell
 	moved := false
@@ -88,10 +92,11 @@ func (tr *tracker) startIn(ctx context.Context, p *scratchPane, j *job, command,
 		if err := p.checkClean(ctx, at); err != nil {
 			return err
 		}
-		if family = at.shell; !moved && !isWorkingIn(at.pid, dir) {
+		family = at.shell
+		if !moved && (p.hadJob || !isWorkingIn(at.pid, dir)) {
 			return errElsewhere
 		}
-		p.used = true
+		p.used, p.hadJob = true, startsJob().MatchString(command)
 		return nil
 	}
 	start := func(j *job, command string, release func()) error {
@@ -152,7 +157,9 @@ func (p *scratchPane) checkClean(ctx context.Context, at prompt) error {
 		})
 		return len(writers) == 0 || slices.Contains(p.jobs, writers[0]), nil
 	})
-	if p.jobs = writers; len(writers) > 0 {
+	p.jobs = writers
+	if len(writers) > 0 {
+		p.hadJob = true
 		return at.refusal(p.pane, "has a background job that can print there", "Use another pane")
 	}
 	return nil

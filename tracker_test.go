@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -228,7 +229,6 @@ var setUps = []struct {
 
 func TestPeoplesSetUps(t *testing.T) {
 	t.Parallel()
-	rcFiles := map[string]string{"bash": ".bashrc", "zsh": ".zshrc", "fish": ".config/fish/config.fish", "dash": ".shrc"}
 	for _, s := range setUps {
 		for _, shell := range shells {
 			if s.rc != nil && s.rc[shell] == "" {
@@ -783,4 +783,90 @@ func TestKeysPassACommandThatWaitsForItsShell(t *testing.T) {
 	command := h.beginCall("execute-command", obj{"paneId": pane, "command": "echo ran", "timeout": 50})
 	h.call("send-keys", obj{"paneId": pane, "keys": []string{"C-c"}, "timeout": 0})
 	equal(t, "output", command.wait().output(), "ran\n")
+}
+
+func TestScratchCommandsDoNotMisleadTheNext(t *testing.T) {
+	inEachHelperShell(t, func(t *testing.T, r *rig, shell string) {
+		direnv := need(t, "direnv")
+		r.env = append(r.env, "SHELL="+need(t, shell))
+		r.addToRC(shell, map[bool]string{true: direnv + " hook fish | source", false: `eval "$(` + direnv + ` hook ` + shell + `)"`}[shell == "fish"])
+		for _, project := range []string{"prod", "dev"} {
+			r.finish(r.command(direnv, "allow", r.write(project+"/.envrc", "export DATABASE="+project)))
+		}
+		h := r.serve()
+		run := func(command, dir string) string {
+			return h.call("execute-command", obj{"command": command, "directory": dir}).output()
+		}
+		for _, project := range []string{"prod", "dev", "prod", ""} {
+			equal(t, "in "+project, run(`echo "$DATABASE"`, "~/"+project), project+"\n")
+		}
+		if shell != "fish" {
+			run("exec >log", "")
+			equal(t, "after a redirection", run("echo seen", ""), "seen\n")
+		}
+		for _, job := range []string{`sh -c 'until [ -e go ]; do sleep 0.01; done; echo old; touch printed' &`, `sh -c '(until [ -e go ]; do sleep 0.01; done; echo old; touch printed) &'`} {
+			run(job, "")
+			equal(t, "after "+job, run(`sh -c 'touch go; until [ -e printed ]; do sleep 0.01; done; rm go printed; echo new'`, ""), "new\n")
+		}
+	})
+}
+
+func TestScratchPaneBehindAWrapper(t *testing.T) {
+	r := newRig(t)
+	wrap := map[bool]string{true: "-q /dev/null bash", false: "-qc bash /dev/null"}[runtime.GOOS == "darwin"]
+	r.addToRC("bash", `[ "$WRAPPED" ] || WRAPPED=1 exec `+need(t, "script")+" "+wrap)
+	h := r.serve()
+	for _, dir := range []string{"/usr", "/", "/usr"} {
+		got := h.call("execute-command", obj{"command": "pwd", "directory": dir})
+		equal(t, "result", got.output()+got.header("Pane"), dir+"\n%0")
+	}
+	r.start("cat")
+	h.stop()
+	equal(t, "sessions left", r.tmux("list-sessions", "-F", "#S"), "s1")
+}
+
+func TestAnUnreadResultIsKept(t *testing.T) {
+	r := newRig(t)
+	h := r.serve()
+	var ids []string
+	for range 5 {
+		got := h.call("execute-command", obj{"command": "seq -f %0999.0f 15000; echo last; until [ -e go ]; do sleep 0.05; done", "waitFor": "^last", "timeout": 60})
+		ids = append(ids, got.commandID())
+	}
+	equal(t, "a new one", h.call("execute-command", obj{"command": "touch go; echo new"}).output(), "new\n")
+	gaps := 0
+	for _, id := range ids {
+		got := h.call("get-command-result", obj{"commandId": id, "timeout": 30})
+		matches(t, got.output(), `(?s)\A0+1\n.*015000\nlast\n\z`)
+		gaps += strings.Count(got.header("Gap"), "64 MiB")
+	}
+	if gaps == 0 {
+		t.Error("75 MB were kept whole")
+	}
+}
+
+func TestWaitingForARestart(t *testing.T) {
+	r := newRig(t)
+	h := r.serve()
+	id := h.call("execute-command", obj{"command": "echo ready 1; until [ -e go ]; do sleep 0.01; done; echo ready 2; sleep 100", "waitFor": `ready \d`}).commandID()
+	equal(t, "before the restart", h.call("get-command-result", obj{"commandId": id, "waitFor": `ready \d`}).header("Match"), "")
+	r.write("go", "")
+	equal(t, "after it", h.call("get-command-result", obj{"commandId": id, "waitFor": `ready \d`, "timeout": 30}).header("Match"), "ready 2")
+}
+
+func TestAMenuIsAWaitForInput(t *testing.T) {
+	r := newRig(t)
+	menu := `import select, termios, tty; tty.setcbreak(0); print("◆  Select a framework:\n│  ● Vanilla\n│  ○ Vue\n└"); select.select([0], [], [])`
+	got := r.serve().call("execute-command", obj{"command": need(t, "python3") + " " + r.write("menu.py", menu), "timeout": 60})
+	matches(t, got.header("Note"), "waiting for input")
+}
+
+func TestAsh(t *testing.T) {
+	r := newRig(t)
+	pane, h := r.start("--", need(t, "busybox"), "ash", "-i"), r.serve()
+	for range 2 {
+		got := h.run(pane, "echo 'a  b'; sh -c 'exit 3'")
+		equal(t, "result", got.output()+got.header("Exit code"), "a  b\n3")
+	}
+	lacks(t, r.screen(pane), markCode)
 }

@@ -82,3 +82,6 @@ func workingDirectory(pid int) (device, inode uint64) {
 	}
 	return uint64(binary.NativeEndian.Uint32(info)), binary.NativeEndian.Uint64(info[inodeAt:])
 }
+
+// reserveRoom does nothing here, since APFS needs new room for every write.
+func reserveRoom(string, int64) {}

@@ -70,3 +70,12 @@ func workingDirectory(pid int) (device, inode uint64) {
 	syscall.Stat(fmt.Sprintf("/proc/%d/cwd", pid), &s)
 	return uint64(s.Dev), s.Ino
 }
+
+// reserveRoom sets aside room on the disk for a file to grow to size, if the file system can.
+func reserveRoom(path string, size int64) {
+	const keepSize = 1 // FALLOC_FL_KEEP_SIZE
+	if f, err := os.OpenFile(path, os.O_WRONLY, 0); err == nil {
+		syscall.Fallocate(int(f.Fd()), keepSize, 0, size)
+		f.Close()
+	}
+}

@@ -17,15 +17,17 @@ __tmcp_install() {
 
 # __tmcp_take is the key's widget.
 __tmcp_take() {
-	builtin unsetopt localoptions localtraps
-	if __tmcp_claim; then
-		__tmcp_hook_command # first, so that an interrupt leaves nothing that is not undone
-		__tmcp_begin
-		__tmcp_read_as_script
-		__tmcp_fill_line
-		builtin zle accept-line
-	fi
-} 2>/dev/null
+	{
+		builtin unsetopt localoptions localtraps
+		if __tmcp_claim; then
+			__tmcp_hook_command # first, so that an interrupt leaves nothing that is not undone
+			__tmcp_begin
+			__tmcp_read_as_script
+			__tmcp_fill_line
+			builtin zle accept-line
+		fi
+	} 2>/dev/null
+}
 
 # __tmcp_claim writes the answer, unless there is no request or the caller has
 # given up. It succeeds if it has taken the request, and read it.
@@ -102,37 +104,43 @@ __tmcp_parses() {
 }
 
 __tmcp_preexec() {
-	builtin unsetopt localoptions
-	builtin eval "${__tmcp_undo_reading-}"
-	# zsh shows its % and a row of spaces before any hook, so the end mark goes in front of those.
-	__tmcp_eol="%{$__tmcp_mark_open%}%{${__tmcp_id}E%?$__tmcp_mark_shut%}"
-	typeset -g PROMPT_EOL_MARK="$__tmcp_eol${PROMPT_EOL_MARK-%B%S%#%s%b}"
-	__tmcp_started=yes
-	__tmcp_mark S
-} 2>/dev/null
+	{
+		builtin unsetopt localoptions
+		builtin eval "${__tmcp_undo_reading-}"
+		# zsh shows its % and a row of spaces before any hook, so the end mark goes in front of those.
+		__tmcp_eol="%{$__tmcp_mark_open%}%{${__tmcp_id}E%?$__tmcp_mark_shut%}"
+		typeset -g PROMPT_EOL_MARK="$__tmcp_eol${PROMPT_EOL_MARK-%B%S%#%s%b}"
+		__tmcp_started=yes
+		__tmcp_mark S
+	} 2>/dev/null
+}
 
 __tmcp_precmd() {
-	local __tmcp_status=$?
-	builtin unsetopt localoptions localtraps
-	if [[ -z ${__tmcp_undo-} ]]; then
-		return 0
-	elif [[ -z $__tmcp_started ]]; then
-		__tmcp_mark S-abandoned
-		__tmcp_finish $__tmcp_status
-	elif [[ ! -o promptsp || ! -o promptcr ]]; then
-		__tmcp_finish $__tmcp_status
-	elif [[ ${PROMPT_EOL_MARK-} != "$__tmcp_eol"* ]]; then
-		__tmcp_finish $__tmcp_status/late
-	else
-		__tmcp_finish
-	fi
-} 2>/dev/null
+	{
+		local __tmcp_status=$?
+		builtin unsetopt localoptions localtraps
+		if [[ -z ${__tmcp_undo-} ]]; then
+			return 0
+		elif [[ -z $__tmcp_started ]]; then
+			__tmcp_mark S-abandoned
+			__tmcp_finish $__tmcp_status
+		elif [[ ! -o promptsp || ! -o promptcr ]]; then
+			__tmcp_finish $__tmcp_status
+		elif [[ ${PROMPT_EOL_MARK-} != "$__tmcp_eol"* ]]; then
+			__tmcp_finish $__tmcp_status/late
+		else
+			__tmcp_finish
+		fi
+	} 2>/dev/null
+}
 
 # Unlike a hook, a scheduled command leaves its own status behind.
 __tmcp_precmd_late() {
-	local __tmcp_status=$?
-	builtin unsetopt localoptions localtraps
-	() { return $__tmcp_status; } && :
-	__tmcp_precmd
-	return $__tmcp_status
-} 2>/dev/null
+	{
+		local __tmcp_status=$?
+		builtin unsetopt localoptions localtraps
+		() { return $__tmcp_status; } && :
+		__tmcp_precmd
+		return $__tmcp_status
+	} 2>/dev/null
+}

@@ -12,8 +12,14 @@ end
 
 function __tmcp_log_file
     set -g __tmcp_log $__tmcp_dir/log(math -s0 "floor($__tmcp_number / 100) % 2")
-    # fish reports a redirection that fails, whatever is done with its errors.
-    test -w $__tmcp_log
+    # fish reports a write that fails, whatever is done with its errors. So the
+    # files have room reserved, and after one failure nothing more is tried.
+    test -f $__tmcp_log -a -w $__tmcp_log; and not set -q __tmcp_full
+end
+
+function __tmcp_log_entry
+    __tmcp_log_file; or return
+    printf $argv >>$__tmcp_log; or set -g __tmcp_full
 end
 
 function __tmcp_record_start --on-event fish_preexec
@@ -24,7 +30,7 @@ function __tmcp_record_start --on-event fish_preexec
     else if functions -q fish_should_add_to_history; and not fish_should_add_to_history $argv[1]
         set fields hidden ''
     end
-    __tmcp_log_file; and printf '\036S\0%s\0\0%s\0%s\0%s\037' $__tmcp_number $PWD $fields 2>/dev/null >>$__tmcp_log
+    __tmcp_log_entry '\036S\0%s\0\0%s\0%s\0%s\037' $__tmcp_number $PWD $fields
 end
 
 # fish has no clock, but says how long the command took.
@@ -32,7 +38,7 @@ function __tmcp_record_end --on-event fish_postexec
     set -l code $status
     set -q __tmcp_ran; or return
     set -eg __tmcp_ran
-    __tmcp_log_file; and printf '\036E\0%s\0+%s\0%s\0\037' $__tmcp_number "$CMD_DURATION" $code 2>/dev/null >>$__tmcp_log
+    __tmcp_log_entry '\036E\0%s\0+%s\0%s\0\037' $__tmcp_number "$CMD_DURATION" $code
     set __tmcp_number (math $__tmcp_number + 1)
     if string match -q '*00' $__tmcp_number
         __tmcp_log_file; and true >$__tmcp_log
