@@ -166,7 +166,7 @@ func (t *tmux) script(cmds []cmd) string {
 	}
 	// The %if also makes a script that was cut short a syntax error. A failure skips
 	// the rest of its line, so the last mark has a line of its own.
-	return "%if " + supported + "\n" + encode(line...) + "\n%endif\n" + encode(mark(".#{version} #{session_id} #{?exit-unattached,,#{pane_pid}}")) + "\n"
+	return "%if " + supported + "\n" + encode(line...) + "\n%endif\n" + encode(mark(".#{version} #{session_id} "+witnessFormat)) + "\n"
 }
 
 // exchange sends cmds to a client as one script, and splits up the answer.

@@ -238,14 +238,30 @@ func (t *tmux) checkIdle() {
 	if p.current == nil {
 		return
 	}
-	if !hasTerminal(p.current.witness) {
-		t.usePool([]cmd{{"has-session"}}, time.Now().Add(tmuxTimeout)) // any script names a new witness
-	}
-	if p.current == nil || !hasTerminal(p.current.witness) {
+	if !hasTerminal(p.current.witness) && !t.findWitness() {
 		p.empty()
 		return
 	}
 	p.idle.Reset(idleCheck)
+}
+
+// witnessFormat gives a pane's process, if that shows the server to have a reason to live.
+const witnessFormat = "#{?exit-unattached,,#{pane_pid}}"
+
+// findWitness asks tmux for another witness, and reports whether there is one.
+func (t *tmux) findWitness() bool {
+	out, err := t.usePool([]cmd{{"list-panes", "-a", "-F", witnessFormat}}, time.Now().Add(tmuxTimeout))
+	c := t.pool.current
+	if err != nil || c == nil {
+		return false
+	}
+	for pid := range strings.FieldsSeq(out[0]) {
+		c.witness, _ = strconv.Atoi(pid)
+		if hasTerminal(c.witness) {
+			return true
+		}
+	}
+	return false
 }
 
 // hasTerminal reports whether a process lives, and tmux has not closed its pane.

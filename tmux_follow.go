@@ -243,6 +243,9 @@ func (t *tmux) follow(p pane, from *cursor) (*follower, error) {
 		if err != nil {
 			return nil, err
 		}
+		if behind == nil { // it has just left
+			return t.follow(p, nil)
+		}
 		f.at = behind.end().showing(f.at)
 	}
 	f.take(v, v.lineAt(int(f.at.row)))

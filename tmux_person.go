@@ -19,6 +19,7 @@ type viewer struct {
 	control         bool // it is a program in control mode, which has no keys of its own
 
 	paneID string // the pane that it shows
+	pid    int    // of that pane
 	// The panes that last-pane, last-window and switch-client -l would show, if any.
 	lastPane, lastWindow, lastSession string
 }
@@ -26,7 +27,7 @@ type viewer struct {
 func (v *viewer) fields() []field {
 	return []field{
 		{"client_name", &v.name}, {"session_id", &v.sessionID}, {"client_activity", &v.activity},
-		{"client_control_mode", &v.control}, {"pane_id", &v.paneID},
+		{"client_control_mode", &v.control}, {"pane_id", &v.paneID}, {"?pane_dead,,#{pane_pid}", &v.pid},
 		{"P:#{?pane_last,#{pane_id},}", &v.lastPane},
 		{"W:#{?window_last_flag,#{pane_id},}", &v.lastWindow},
 		{"S:#{?#{==:#{session_name},#{client_last_session}},#{pane_id},}", &v.lastSession},
@@ -86,30 +87,30 @@ func (t *tmux) person() (viewer, error) {
 // personsPane returns the pane that the person is looking at. If this process
 // runs there, they are talking to us, and mean the pane that they came from.
 func (t *tmux) personsPane() (pane, error) {
-	panes, err := t.allPanes()
-	if err != nil {
-		return pane{}, err
-	}
-	focused := slices.IndexFunc(panes, func(p pane) bool { return p.Focused })
-	previous := slices.IndexFunc(panes, func(p pane) bool { return p.Previous })
-	if focused >= 0 && !panes[focused].Self {
-		return panes[focused], nil
-	}
-	if focused >= 0 && previous >= 0 {
-		return panes[previous], nil
-	}
-	if len(panes) == 0 {
-		return pane{}, notFound("there are no panes to read; create-session makes one")
-	}
 	person, err := t.person()
 	if err != nil {
 		return pane{}, err
 	}
-	why := "the user's pane is outside the scope"
-	if person.name == "" {
-		why = "nobody is attached to tmux"
-	} else if focused >= 0 && person.previous() == "" {
-		why = "the user is in this client's own pane, and came from no other"
+	id, why := person.paneID, "nobody is attached to tmux"
+	if slices.Contains(t.ancestors(), person.pid) {
+		id, why = person.previous(), "the user is in this client's own pane, and came from no other"
+	}
+	if id != "" {
+		shown, err := t.panesOf(paneKind, id)
+		if err != nil {
+			return pane{}, err
+		}
+		if len(shown) > 0 {
+			return shown[0], nil
+		}
+		why = "the user's pane is outside the scope, or has just closed"
+	}
+	panes, err := t.allPanes()
+	if err != nil {
+		return pane{}, err
+	}
+	if len(panes) == 0 {
+		return pane{}, notFound(why + ", and there are no panes to read; create-session makes one")
 	}
 	return pane{}, fmt.Errorf("%s, so give a paneId. There are: %s", why, someOf(paneEntries(panes)))
 }

@@ -45,6 +45,7 @@ func (t *tmux) addPrograms(panes []pane) {
 var (
 	// interpreter is a program whose first word is the script that it runs.
 	interpreter = lazyRegexp(`^(?:node|nodejs|python[\d.]*|ruby|perl|php|(?:ba|da|z|k|fi)?sh)$`)
+	scriptFile  = lazyRegexp(`\.(?:py|[cm]?[jt]s|rb|pl|php|sh)$`)
 	// subcommandWord is a subcommand or a file. URLs, addresses and assignments, which can hold passwords, are not.
 	subcommandWord = lazyRegexp(`^[\pL./~_][\pL\d./~_+-]*(?::[\pL][\pL\d_-]*)*$`)
 )
@@ -58,7 +59,7 @@ var wordsAreData = []string{"echo", "printf", "yes", "sshpass", "expect"}
 
 // programWords returns a program with its script or subcommand, such as "npm run dev".
 // It stops at the first flag, since what follows one may be its value. It returns ""
-// if there is no more to say than the program's name.
+// if there is no more to say than the process's own name.
 func programWords(argv []string) string {
 	if len(argv) == 1 { // a program that sets its own title, as npm does, has it all in one
 		argv = strings.Fields(argv[0])
@@ -67,29 +68,56 @@ func programWords(argv []string) string {
 		return ""
 	}
 	name := filepath.Base(argv[0])
-	words, rest := []string{name}, argv[1:]
-	room := wordsAfter(name)
-	if strings.HasPrefix(name, "python") && len(rest) > 1 && rest[0] == "-m" {
-		rest = rest[1:] // the module is its script
-	}
-	for _, word := range rest {
-		if room == 0 || !subcommandWord().MatchString(word) {
-			break
+	if !interpreter().MatchString(name) {
+		if words := withSubcommand(name, argv[1:]); len(words) > 1 {
+			return strings.Join(words, " ")
 		}
-		if filepath.IsAbs(word) {
-			word = filepath.Base(word)
-		}
-		words = append(words, clipTo(word, 60))
-		room--
-		isScript := len(words) == 2 && interpreter().MatchString(name)
-		if script := filepath.Base(word); isScript && slices.Contains(runners, script) {
-			room = wordsAfter(script)
-		}
-	}
-	if len(words) == 1 {
 		return ""
 	}
-	return strings.Join(words, " ")
+	script, rest := scriptOf(argv[1:])
+	switch base := filepath.Base(script); {
+	case script == "":
+		return ""
+	case filepath.IsAbs(script) && filepath.Ext(script) == "": // an installed program, which happens to be a script
+		return strings.Join(withSubcommand(base, rest), " ")
+	case slices.Contains(runners, base):
+		return name + " " + strings.Join(withSubcommand(base, rest), " ")
+	}
+	return name + " " + shortWord(script)
+}
+
+// scriptOf returns the script or module among an interpreter's arguments, and those after it.
+func scriptOf(args []string) (script string, rest []string) {
+	for i, arg := range args {
+		if strings.HasPrefix(arg, "-") {
+			continue
+		}
+		isScript := i == 0 || args[i-1] == "-m" || scriptFile().MatchString(arg) // and so not a flag's value
+		if isScript && subcommandWord().MatchString(arg) {
+			return arg, args[i+1:]
+		}
+		break
+	}
+	return "", nil
+}
+
+// withSubcommand returns a program's name, and those of its arguments that say what it is doing.
+func withSubcommand(name string, args []string) []string {
+	words := []string{name}
+	for _, arg := range args[:min(len(args), wordsAfter(name))] {
+		if !subcommandWord().MatchString(arg) {
+			break
+		}
+		words = append(words, shortWord(arg))
+	}
+	return words
+}
+
+func shortWord(word string) string {
+	if filepath.IsAbs(word) {
+		word = filepath.Base(word)
+	}
+	return clipTo(word, 60)
 }
 
 // wordsAfter returns how many of a program's words name what it is doing.

@@ -144,12 +144,12 @@ func (t *tmux) lookClosely(p pane, depth int) (*view, error) {
 }
 
 // lookBehind reads the ordinary screen that a full-screen program hides, with the
-// caret where it will come back. Without such a program it is look.
+// caret where it will come back. It is nil if there is no such program.
 func (t *tmux) lookBehind(p pane, depth int) (*view, error) {
 	savedCaret := cmd{"display-message", "-p", "-t", p.ID, "#{alternate_saved_y}"}
 	v, out, err := t.lookAnd(p, depth, append(t.lineCaptures(p.ID, 0, "-aq"), savedCaret)...)
 	if err != nil || !v.fullScreen {
-		return v, err
+		return nil, err
 	}
 	hidden := unwrap(out[0], out[1], v.history)
 	v.lines, v.fullScreen = append(v.lines[:v.topLine()], hidden...), false

@@ -10,7 +10,9 @@ func TestProgramWords(t *testing.T) {
 	for line, want := range map[string]string{
 		"npm run dev":                            "npm run dev",
 		"npm run build:prod -- --token s3cret":   "npm run build:prod",
-		"node /usr/lib/node_modules/npm run dev": "node npm run dev",
+		"node /usr/lib/node_modules/npm run dev": "npm run dev",
+		"python3 -u app.py --key s3cret":         "python3 app.py",
+		"python3 -c s3cret":                      "",
 		"python3 manage.py runserver":            "python3 manage.py runserver",
 		"python3 -m http.server 8000":            "python3 http.server",
 		"/bin/sh ./deploy.sh s3cret":             "sh ./deploy.sh",

@@ -259,7 +259,7 @@ func (w *wait) reading(status string) *reading {
 		}
 	}
 	switch {
-	case w.screenOnly, v.fullScreen && w.changed, w.repainted:
+	case w.screenOnly, v.fullScreen && w.changed, w.repainted && !w.changed:
 		r.Output = joinLines(v.screen())
 	case w.changed:
 		r.Output, r.Gap = strings.TrimRight(w.scrolled.String()+joinLines(w.live), "\n"), w.gap

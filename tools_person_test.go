@@ -57,10 +57,10 @@ func TestThePaneThatThePersonCameFrom(t *testing.T) {
 	r.sees(r.start("echo in another session; cat"), "another")
 	own := r.shell("bash")
 	person := r.attach(own)
-	asks := func(want string) {
+	asks := func(want string, flags ...string) {
 		t.Helper()
 		r.count++
-		person.presses(fmt.Sprintf("%s -S %s capture-pane --json >out 2>&1; echo asked $((%d))\r", product, r.socket, r.count))
+		person.presses(fmt.Sprintf("%s -S %s %s capture-pane --json >out 2>&1; echo asked $((%d))\r", product, r.socket, strings.Join(flags, " "), r.count))
 		r.sees(own, fmt.Sprint("asked ", r.count))
 		matches(t, r.read("out"), want)
 	}
@@ -68,6 +68,8 @@ func TestThePaneThatThePersonCameFrom(t *testing.T) {
 	client := r.tmux("list-clients", "-F", "#{client_name}")
 	r.tmux("switch-client", "-c", client, "-t", "s1", ";", "switch-client", "-c", client, "-t", "s2")
 	asks(`"pane":"%0".*another session`)
+	asks(`"pane":"%0"`, "--scope", "s1")
+	asks("outside the scope", "--scope", "s2")
 	r.tmux("new-window", "-t", "s2:", "cat", ";", "last-window", "-t", "s2")
 	asks(`"pane":"%2"`)
 	r.tmux("split-window", "-t", own, "cat", ";", "last-pane", "-t", "s2:")
