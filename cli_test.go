@@ -268,7 +268,7 @@ func BenchmarkSubcommands(b *testing.B) {
 		r.bash(fmt.Sprint("a", i))
 	}
 	for name, args := range map[string][]string{
-		"shell-init": {"shell-init", "zsh"}, "status": {"status"}, "ls": {"ls"},
+		"completion": {"completion", "zsh"}, "status": {"status"}, "ls": {"ls"},
 		"complete-tool": {"complete-line", "tmux-mcp li"}, "complete-target": {"complete-line", "tmux-mcp attach a"},
 	} {
 		b.Run(name, func(b *testing.B) {

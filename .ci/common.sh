@@ -18,6 +18,9 @@ tests_in() {
 	echo "^($names)\$"
 }
 
+# The tests of commands that depend most on the version of tmux or of the shell.
+shell_tests='^TestCommandCases$|^TestACommandLeaves|^TestAPersonsKeys|^TestWhyDid|^TestOutputIsPlaced$|^TestScratch'
+
 # conda DIR PACKAGE... links each package's own program, and nothing else, into $tools/DIR.
 conda() {
 	local links=$tools/$1 prefix=$tools/conda/$1 package
@@ -30,7 +33,7 @@ conda() {
 }
 
 step "Debian packages"
-packages=(tmux zsh fish dash busybox openssh-server openssh-client zsh-autosuggestions zsh-syntax-highlighting
+packages=(tmux zsh fish dash busybox bsdutils openssh-server openssh-client zsh-autosuggestions zsh-syntax-highlighting
 	direnv fzf htop sqlite3 vim-tiny less git python3 procps ncurses-term gcc libc6-dev)
 installed=$(dpkg-query -W -f '${Status}\n' "${packages[@]}" 2>/dev/null | grep -c 'ok installed' || true)
 if [ "$installed" -lt ${#packages[@]} ]; then
