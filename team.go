@@ -121,6 +121,23 @@ type condition struct {
 	Detail string `json:"detail,omitzero"`
 }
 
+// clone returns a copy that can be changed without changing g.
+func (g *agentRecord) clone() *agentRecord {
+	c := *g
+	c.Metadata = maps.Clone(g.Metadata)
+	c.Topics, c.OwnTopics, c.WaitingFor = slices.Clone(g.Topics), slices.Clone(g.OwnTopics), slices.Clone(g.WaitingFor)
+	c.Checkout, c.Question, c.Answer = copyOf(g.Checkout), copyOf(g.Question), copyOf(g.Answer)
+	return &c
+}
+
+func copyOf[T any](p *T) *T {
+	if p == nil {
+		return nil
+	}
+	c := *p
+	return &c
+}
+
 func (g *agentRecord) live() bool { return g.Status != agentDead }
 
 // restartedBy names the tools that bring a dead agent back.

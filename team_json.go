@@ -28,6 +28,11 @@ func readState(path string, into stateFile) error {
 	if err != nil {
 		return err
 	}
+	return parseFile(path, data, into)
+}
+
+// parseFile is parseState, with the file's path in any error.
+func parseFile(path string, data []byte, into stateFile) error {
 	if _, isTeamFile := into.(*savedTeam); isTeamFile { // we never rewrite one, so its comments are safe
 		data = plainJSON(data)
 	}

@@ -48,6 +48,9 @@ type store struct {
 	readOnly  bool
 	tell      func(*store, []news) // if set, is given the news of each change, with the lock free
 
+	parsedText []byte         // team.json as it was last read,
+	parsed     []*agentRecord // and its agents, which are never changed
+
 	queued   map[string]*taskRecord // pending tasks already read, without their prompts
 	readFrom map[string]fs.FileInfo // the files that they were read from,
 	checked  time.Time              // and when those were last compared with the disk
@@ -200,15 +203,28 @@ func (s *store) locked(ctx context.Context, work func(*team) error) error {
 	return err
 }
 
-// load reads the agents, once the lock is held.
+// load reads the agents, once the lock is held. Runners and waits look at a team
+// far more often than its agents change, so the same text is parsed only once.
 func (t *team) load() error {
-	var file teamFile
-	if err := readState(t.path("team.json"), &file); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	path := t.path("team.json")
+	text, err := os.ReadFile(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		t.parsedText, t.parsed = nil, nil
+	case err != nil:
 		return err
+	case t.parsedText == nil || !bytes.Equal(text, t.parsedText):
+		var file teamFile
+		if err := parseFile(path, slices.Clone(text), &file); err != nil {
+			return err
+		}
+		t.parsedText, t.parsed = text, file.Agents
 	}
-	t.agents, t.held = file.Agents, true
-	for _, g := range t.agents {
+	t.held = true
+	for _, stored := range t.parsed {
+		g := stored.clone()
 		g.upgrade()
+		t.agents = append(t.agents, g)
 	}
 	t.noticeDeaths()
 	return nil

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -184,8 +185,14 @@ type copiedFile struct {
 
 // copyIncluded copies from a checkout the ignored files that its .worktreeinclude names.
 func (w *worktree) copyIncluded(from git) error {
-	if !pathExists(filepath.Join(from.dir, includeFile)) {
+	patterns, err := os.ReadFile(filepath.Join(from.dir, includeFile))
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil
+	} else if err != nil {
+		return err
+	}
+	if bytes.ContainsAny(bytes.ReplaceAll(patterns, []byte("\r\n"), nil), "\x00\r") { // git would quietly match nothing
+		return fmt.Errorf("git cannot read %s in %s; save it as UTF-8, with LF or CRLF line ends", includeFile, from.dir)
 	}
 	named, err := from.list("ls-files", "-z", "--others", "--ignored", "--exclude-from="+includeFile)
 	if err != nil || len(named) == 0 {
