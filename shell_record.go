@@ -213,6 +213,8 @@ const numberLimit = 1 << 16 // prompts' numbers wrap here
 
 // readTints takes the colours out of a capture, and finds the prompts of the shell with that tag.
 func readTints(capture string, tag int) (lines []tintedLine) {
+	capture = strings.NewReplacer("\x0e", "", "\x0f", "").Replace(capture) // which turn line drawing on and off
+	lines = make([]tintedLine, 0, strings.Count(capture, "\n"))
 	number, reversed := -1, false
 	for raw := range strings.Lines(capture) {
 		l := tintedLine{number: -1, marked: -1}
@@ -220,7 +222,7 @@ func readTints(capture string, tag int) (lines []tintedLine) {
 		for raw = strings.TrimSuffix(raw, "\n"); raw != ""; {
 			plain, _, _ := strings.Cut(raw, "\x1b")
 			if plain == "" {
-				sequence := terminalToken().FindString(raw[:min(len(raw), 4096)])
+				sequence := leadingSequence(raw)
 				number, reversed = applyColours(sequence, tag, number, reversed)
 				raw = raw[len(sequence):]
 				continue
@@ -232,7 +234,7 @@ func readTints(capture string, tag int) (lines []tintedLine) {
 			if number >= 0 && l.number < 0 {
 				l.number, l.from = number, text.Len()
 			}
-			text.WriteString(strings.NewReplacer("\x0e", "", "\x0f", "").Replace(plain))
+			text.WriteString(plain)
 			if number >= 0 {
 				l.to = text.Len()
 			}
@@ -241,6 +243,18 @@ func readTints(capture string, tag int) (lines []tintedLine) {
 		lines = append(lines, l)
 	}
 	return lines
+}
+
+// leadingSequence returns the escape sequence that a capture's text begins with: a change of colour, or a link.
+func leadingSequence(text string) string {
+	end := "m"
+	if strings.HasPrefix(text, "\x1b]") {
+		end = "\x1b\\"
+	}
+	if at := strings.Index(text, end); at >= 0 {
+		return text[:at+len(end)]
+	}
+	return text
 }
 
 // applyColours returns the prompt's number and whether the video is reversed, after an escape sequence.
