@@ -50,7 +50,11 @@ func help(c *cli, args helpArgs) error {
 	}
 	var table [][]string
 	for _, p := range command.params() {
-		table = append(table, []string{"  " + p.usage(), p.help})
+		if p.name == command.gathers {
+			table = append(table, []string{"  WORD...", "A program and its arguments"})
+		} else {
+			table = append(table, []string{"  " + p.usage(), p.help})
+		}
 	}
 	if command.follows {
 		table = append(table, []string{"  --follow", aboutFollow})

@@ -365,13 +365,13 @@ func TestTUIInAPopup(t *testing.T) {
 	p := r.attach("a")
 	r.tmux("bind-key", "-n", "C-g", "display-popup", "-E", "-w", "90%", "-h", "90%", r.tuiCommand())
 	p.presses("\a")
-	eventually(t, "the popup", func() bool { return strings.Contains(p.screen(), other) })
+	eventually(t, "the popup", func() bool { return strings.Contains(p.screen(), "2 panes") })
 	p.presses("G\r")
 	eventually(t, "the popup to close", func() bool {
 		s := p.screen()
 		return strings.HasPrefix(s, "elsewhere") && !strings.Contains(s, "q quit")
 	})
-	equal(t, "clients", r.tmux("list-clients", "-F", "#{pane_id} #{pane_width}"), other+" 100")
+	equal(t, "clients", r.tmux("list-clients", "-F", "#{pane_id} #{==:#{pane_width},#{client_width}}"), other+" 1")
 }
 
 // The test binary stands in for the product where a tool must panic.
