@@ -108,9 +108,6 @@ func withoutComments(code string) string {
 	return strings.Join(kept, "\n")
 }
 
-// fill replaces placeholders, given in pairs with their values, in one pass.
-func fill(code string, pairs ...string) string { return strings.NewReplacer(pairs...).Replace(code) }
-
 // textWidth returns how many cells of a terminal text takes.
 func textWidth(text string) (cells int) {
 	for _, r := range text {

@@ -201,9 +201,8 @@ type call struct {
 
 // A shellUser is a person or a script on the command line.
 type shellUser struct {
-	stream     io.Writer // if set, gets a command's output as it comes
-	interrupts <-chan struct{}
-	remark     func(...string)
+	stream io.Writer // if set, gets a command's output as it comes
+	remark func(...string)
 
 	// From a call of takeInterrupts on, Ctrl-C comes on the channel, and does not end the context.
 	takeInterrupts func() <-chan struct{}
