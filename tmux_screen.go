@@ -321,7 +321,15 @@ func (t *tmux) scrollback(p pane) ([]string, error) {
 		parts = append(parts, strings.TrimSuffix(out[0], out[1]))
 	}
 	slices.Reverse(parts)
-	return splitCapture(strings.Join(parts, "")), nil
+	lines := splitCapture(strings.Join(parts, ""))
+	if first.fullScreen || !mayEndInSuggestion(lines, first.caretX) {
+		return lines, nil
+	}
+	v, err := t.lookClosely(p, 0)
+	if err != nil {
+		return nil, err
+	}
+	return withoutSuggestion(lines, v), nil
 }
 
 // aroundCaret cuts the caret's line in two.

@@ -180,11 +180,19 @@ func (t *tmux) plainLines(paneID string, n int, colors bool) (lines []string, ok
 	if !enough || colors || len(lines) == 0 {
 		return lines, enough, nil
 	}
-	if textAfterCaret := g.caretX > 0 && textWidth(lines[len(lines)-1]) > g.caretX; textAfterCaret {
+	if mayEndInSuggestion(lines, g.caretX) {
 		return nil, false, nil
 	}
 	menu, _ := menuSigns{midLine: g.caretX > 0}.observe(pane{pid: g.pid, tty: g.tty}).isMenu()
 	return lines, !menu, nil
+}
+
+// mayEndInSuggestion reports whether a pane's lines can have text after the caret, which is in column caretX.
+func mayEndInSuggestion(lines []string, caretX int) bool {
+	if len(lines) == 0 || caretX == 0 {
+		return false
+	}
+	return textWidth(lines[len(lines)-1]) > caretX
 }
 
 // withoutSuggestion returns lines as v, a closer look, has them. If the pane has
@@ -206,5 +214,8 @@ func withoutSuggestion(lines []string, v *view) []string {
 			lines[at] += typed[i].text
 		}
 	}
-	return splitCapture(strings.Join(lines, "\n"))
+	for len(lines) > 0 && lines[len(lines)-1] == "" {
+		lines = lines[:len(lines)-1]
+	}
+	return lines
 }

@@ -193,6 +193,7 @@ func TestASuggestionIsNotTypedText(t *testing.T) {
 	r.sees(id, `[>#] echo suggested \| wc -c\z`)
 	matches(t, h.call("capture-pane", obj{"paneId": id}).text, `[>#] echo\z`)
 	matches(t, h.call("watch-pane", obj{"paneId": id}).output(), `[>#] echo\z`)
+	lacks(t, h.call("find-text", obj{"pattern": "echo.*"}).text, `wc -c\z`)
 	r.types(id, " typed\x1b[D\x1b[D\x1b[D")
 	r.sees(id, `echo typed\z`)
 	matches(t, h.call("capture-pane", obj{"paneId": id}).text, `echo typed\z`)
