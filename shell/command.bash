@@ -100,9 +100,9 @@ __tmcp_finish() {
 # __tmcp_needs_guard succeeds if the command runs code that it does not show.
 __tmcp_needs_guard() {
 	local __tmcp_name IFS=' '
-	[[ $__tmcp_opaque ]] && return
+	[[ $__tmcp_opaque ]] && return 0
 	for __tmcp_name in $__tmcp_words; do
-		{ builtin declare -F -- "$__tmcp_name" || builtin alias -- "$__tmcp_name"; } >/dev/null 2>&1 && return
+		{ builtin declare -F -- "$__tmcp_name" || builtin alias -- "$__tmcp_name"; } >/dev/null 2>&1 && return 0
 	done
 	return 1
 }
@@ -140,6 +140,8 @@ __tmcp_stop() {
 	[[ $BASH_SUBSHELL = 0 && ${BASHPID-$$} = $$ ]] || return 0
 	set +e
 	__tmcp_finish "$1" <>/dev/tty && :
+	# bash before 5.1 would believe that a trap is still running, until another has run.
+	((BASH_VERSINFO * 100 + BASH_VERSINFO[1] >= 501)) || { trap 'trap - RETURN' RETURN; builtin . /dev/null; }
 	trap -p INT >&- || trap - INT # writing to a closed descriptor fails only if there is a trap
 	builtin kill -INT $$
 }

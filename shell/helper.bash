@@ -18,9 +18,9 @@ __tmcp_at=(1)
 
 # __tmcp_install fails in a shell that the helper cannot serve.
 __tmcp_install() {
-	((BASH_VERSINFO * 100 + BASH_VERSINFO[1] >= 404)) || return
-	builtin shopt -q promptvars || return
-	[[ $(builtin declare -p PROMPT_COMMAND PS0 PS2 2>/dev/null) != *'declare -'*([a-z])r* ]] || return
+	((BASH_VERSINFO * 100 + BASH_VERSINFO[1] >= 404)) || return 1
+	builtin shopt -q promptvars || return 1
+	[[ $(builtin declare -p PROMPT_COMMAND PS0 PS2 2>/dev/null) != *'declare -'*([a-z])r* ]] || return 1
 
 	if [[ ${PROMPT_COMMAND[*]-} != *"$__tmcp_on_prompt"* ]]; then
 		if ((BASH_VERSINFO * 100 + BASH_VERSINFO[1] >= 501)); then
@@ -92,7 +92,9 @@ __tmcp_claim() {
 # A line that bash cannot parse would wait for more, so that goes through eval.
 __tmcp_fill_line() {
 	READLINE_LINE=$__tmcp_line
-	if [[ $__tmcp_check ]]; then
+	if ((BASH_VERSINFO * 100 + BASH_VERSINFO[1] < 501)) && [[ $__tmcp_line = *$'\n'* ]]; then
+		READLINE_LINE=$__tmcp_safe_line # or the prompt's hooks would run after each line
+	elif [[ $__tmcp_check ]]; then
 		local __tmcp_globs=+O
 		builtin shopt -q extglob && __tmcp_globs=-O
 		[[ ! $(BASH_ENV= LC_ALL=C "$BASH" $__tmcp_globs extglob -n 2>&1 <<<"$__tmcp_line") ]] || READLINE_LINE=$__tmcp_safe_line
