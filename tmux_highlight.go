@@ -7,30 +7,23 @@ package main
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 )
 
-// A textStyle is how text is drawn. A colour is its SGR parameters, or "" for the default.
-type textStyle struct {
-	foreground, background        string
-	bold, dim, underline, reverse bool
-}
-
 // A span is text of one style, and a styledLine is a line of them.
 type (
 	span struct {
 		text string
-		textStyle
+		style
 	}
 	styledLine []span
 )
 
 // parseStyles cuts a capture into lines. A style lasts from one line into the next.
 func parseStyles(capture string) (lines []styledLine) {
-	var now textStyle
+	var now style
 	capture = strings.NewReplacer("\x0e", "", "\x0f", "").Replace(capture) // these switch to line drawing and back
 	for text := range strings.SplitSeq(strings.TrimSuffix(capture, "\n"), "\n") {
 		var l styledLine
@@ -41,7 +34,7 @@ func parseStyles(capture string) (lines []styledLine) {
 			}
 			if params, isStyle := strings.CutPrefix(escape, "["); isStyle {
 				params, text, _ = strings.Cut(params, "m")
-				now = now.with(strings.Split(params, ";"))
+				now.apply(params)
 			} else {
 				_, text, _ = strings.Cut(escape, "\x1b\\") // a hyperlink's address
 			}
@@ -51,62 +44,25 @@ func parseStyles(capture string) (lines []styledLine) {
 	return lines
 }
 
-// with returns s as the parameters of an SGR sequence leave it.
-func (s textStyle) with(params []string) textStyle {
-	for len(params) > 0 {
-		code, _, _ := strings.Cut(params[0], ":")
-		n, _ := strconv.Atoi(code)
-		size := 1
-		if takesColour := n == 38 || n == 48 || n == 58; takesColour && len(params) > 2 {
-			size = 3 // 5 and an index
-			if params[1] == "2" {
-				size = min(5, len(params)) // 2, red, green and blue
-			}
-		}
-		switch colour := strings.Join(params[:size], ";"); {
-		case n == 0:
-			s = textStyle{}
-		case n == 1:
-			s.bold = true
-		case n == 2:
-			s.dim = true
-		case n == 4:
-			s.underline = true
-		case n == 7:
-			s.reverse = true
-		case n == 39:
-			s.foreground = ""
-		case n == 49:
-			s.background = ""
-		case n/10 == 3 || n/10 == 9:
-			s.foreground = colour
-		case n/10 == 4 || n/10 == 10:
-			s.background = colour
-		}
-		params = params[size:]
-	}
-	return s
-}
-
 // shade names what is behind the text, and is "" for the terminal's own background.
-func (s textStyle) shade() string {
-	if s.reverse {
+func (s style) shade() string {
+	if s.has(sgrReverse) {
 		return "reverse"
 	}
-	return s.background
+	return s.bg
 }
 
 // isGrey reports whether s is faint, as suggestions are.
-func (s textStyle) isGrey() bool {
+func (s style) isGrey() bool {
 	var index, red, green, blue int
-	if _, err := fmt.Sscanf(s.foreground, "38;5;%d", &index); err == nil {
+	if _, err := fmt.Sscanf(s.fg, "38;5;%d", &index); err == nil {
 		return index == 8 || index == 59 || index == 102 || 235 <= index && index <= 248
 	}
-	if _, err := fmt.Sscanf(s.foreground, "38;2;%d;%d;%d", &red, &green, &blue); err == nil {
+	if _, err := fmt.Sscanf(s.fg, "38;2;%d;%d;%d", &red, &green, &blue); err == nil {
 		brightest := max(red, green, blue)
 		return brightest < 176 && brightest-min(red, green, blue) < 72 // themes tint their grey
 	}
-	return s.dim || s.foreground == "90" || s.foreground == "30" && s.bold
+	return s.has(sgrFaint) || s.fg == "90" || s.fg == "30" && s.has(sgrBold)
 }
 
 func (l styledLine) String() string {
@@ -121,7 +77,7 @@ func (l styledLine) String() string {
 func (l styledLine) from(n int) styledLine {
 	for i, s := range l {
 		if n < len(s.text) {
-			return append(styledLine{{s.text[n:], s.textStyle}}, l[i+1:]...)
+			return append(styledLine{{s.text[n:], s.style}}, l[i+1:]...)
 		}
 		n -= len(s.text)
 	}
@@ -146,8 +102,8 @@ func paintHash(lines []styledLine, quiet int) uint32 {
 	for i, l := range lines {
 		at := 0
 		for _, s := range l {
-			if s.textStyle != (textStyle{}) && (i != quiet || s.shade() != "") {
-				b = fmt.Append(b, i, at, len(s.text), s.textStyle)
+			if s.style != (style{}) && (i != quiet || s.shade() != "") {
+				b = fmt.Append(b, i, at, len(s.text), s.style)
 			}
 			at += len(s.text)
 		}
@@ -195,7 +151,7 @@ func shaded(lines []styledLine) (found []highlight) {
 			}
 		}
 	}
-	standsOut := func(s span) bool { return s.reverse || s.background != "" && covers[s.background] <= backdropLines }
+	standsOut := func(s span) bool { return s.has(sgrReverse) || s.bg != "" && covers[s.bg] <= backdropLines }
 	for i, l := range lines {
 		first, last := slices.IndexFunc(l, standsOut), 0
 		if first < 0 {
@@ -222,9 +178,9 @@ const pointers = "❯›>▶▸→➤"
 
 // A menuItem is a line taken as an entry in a list.
 type menuItem struct {
-	column    int  // where its label begins
-	pointed   bool // a pointer comes before that
-	textStyle textStyle
+	column  int  // where its label begins
+	pointed bool // a pointer comes before that
+	style   style
 }
 
 func itemOf(l styledLine) (item menuItem, ok bool) {
@@ -234,7 +190,7 @@ func itemOf(l styledLine) (item menuItem, ok bool) {
 		return item, false
 	}
 	margin := text[:len(text)-len(label)]
-	return menuItem{textWidth(margin), strings.ContainsAny(margin, pointers), l.from(len(margin))[0].textStyle}, true
+	return menuItem{textWidth(margin), strings.ContainsAny(margin, pointers), l.from(len(margin))[0].style}, true
 }
 
 // listAt returns the first of lines, and those after it whose labels begin in the same column.
@@ -254,9 +210,9 @@ func oddOneOut(items []menuItem, byColour bool) int {
 	if len(items) < 2 {
 		return -1
 	}
-	styles, pointed := map[textStyle]int{}, 0
+	styles, pointed := map[style]int{}, 0
 	for _, item := range items {
-		styles[item.textStyle]++
+		styles[item.style]++
 		if item.pointed {
 			pointed++
 		}
@@ -268,7 +224,7 @@ func oddOneOut(items []menuItem, byColour bool) int {
 		return -1
 	}
 	return slices.IndexFunc(items, func(item menuItem) bool {
-		return styles[item.textStyle] == 1 && item.textStyle != textStyle{} && !item.textStyle.isGrey()
+		return styles[item.style] == 1 && item.style != style{} && !item.style.isGrey()
 	})
 }
 

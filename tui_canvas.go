@@ -129,12 +129,6 @@ func (c canvas) box(s style, title, note glyphs) canvas {
 // padded leaves a column free on each side.
 func (c canvas) padded() canvas { return c.part(1, 0, c.width()-2, len(c)) }
 
-// A style is how text looks. Colours are SGR parameters, and bit n of attrs is SGR n.
-type style struct {
-	fg, bg string
-	attrs  uint16
-}
-
 // The TUI's own styles keep to the 16 colours of the person's theme.
 var (
 	plainStyle  = style{}
@@ -150,46 +144,6 @@ func (s style) bold() style { return style{s.fg, s.bg, s.attrs | 1<<1} }
 
 // inverse is black on the colour of s, which reads on a light screen too.
 func (s style) inverse() style { return style{s.fg, "40", s.attrs | 1<<7} }
-
-// apply changes s as the parameters of an SGR sequence say.
-func (s *style) apply(params string) {
-	if strings.Trim(params, "0123456789;:") != "" {
-		return
-	}
-	for p := strings.Split(params, ";"); len(p) > 0; {
-		first, variant, _ := strings.Cut(p[0], ":")
-		n, _ := strconv.Atoi(first)
-		used := 1
-		if extendedColor := n == 38 || n == 48 || n == 58; extendedColor && variant == "" && len(p) > 1 {
-			used = 3 // 38;5;INDEX
-			if p[1] == "2" {
-				used = 5 // 38;2;RED;GREEN;BLUE
-			}
-		}
-		used = min(used, len(p))
-		switch color := strings.Join(p[:used], ";"); {
-		case n == 0:
-			*s = style{}
-		case n == 39:
-			s.fg = ""
-		case n == 49:
-			s.bg = ""
-		case n/10 == 3 || n/10 == 9:
-			s.fg = color
-		case n/10 == 4 || n/10 == 10:
-			s.bg = color
-		case n < 10 && variant == "":
-			s.attrs |= 1 << n
-		case n == 4: // curly, dotted and the like
-			s.attrs |= 1 << 4
-		case n == 22:
-			s.attrs &^= 1<<1 | 1<<2
-		case 22 < n && n < 30:
-			s.attrs &^= 1 << (n - 20)
-		}
-		p = p[used:]
-	}
-}
 
 func (s style) sequence() string {
 	params := "0"
