@@ -35,6 +35,10 @@ func (ts teams) tell(s *store, all []news) {
 			s.markAgentRead(context.Background(), n.agent)
 			continue
 		}
+		isResult := n.status == taskCompleted || n.status == taskFailed
+		if isResult && n.agent == s.self { // so this process is its runner, which will last
+			go ts.awaitVisit(s, p.id)
+		}
 		setting, err := ts.tmux.notifySetting(p.id)
 		if err != nil { // the pane has just closed
 			setting, _ = ts.tmux.notifySetting("")
@@ -50,6 +54,30 @@ func (ts teams) tell(s *store, all []news) {
 		}
 		if err := ts.tmux.runDetached(setting, n.agent, n.status, harmless(head(n.detail, detailLength))); err != nil {
 			log.Printf("cannot run %s: %v", notifyOption, err)
+		}
+	}
+}
+
+// visitPause is how often a runner whose agent has an unread result asks where the
+// person is. tmux keeps no record of a visit, so a shorter one may leave it unread.
+const visitPause = time.Second
+
+// awaitVisit marks the runner's agent as read once a client shows its pane. It ends
+// then, or when the agent has been read in some other way.
+func (ts teams) awaitVisit(runners *store, paneID string) {
+	if !runners.awaitingVisit.TryLock() {
+		return
+	}
+	defer runners.awaitingVisit.Unlock()
+	s, err := ts.open(runners.name) // a store is for one goroutine
+	if err != nil {
+		return
+	}
+	for s.blank().unreadAgents()[s.self] {
+		time.Sleep(visitPause)
+		if ts.tmux.isWatched(paneID) {
+			s.markAgentRead(context.Background(), s.self)
+			return
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"regexp"
 	"strings"
 	"syscall"
@@ -83,6 +84,18 @@ func TestPersonIsTold(t *testing.T) {
 	r.told(3, `^a\|dead\|its runner is gone`)
 }
 
+func TestAVisitMarksAnAgentRead(t *testing.T) {
+	r := newNoticeRig(t)
+	g := r.bash("a")
+	r.add("true")
+	r.told(1, "completed")
+	r.goesTo(g.PaneID)
+	eventually(t, "the runner to notice", func() bool { marks, _ := os.ReadDir(r.teamDir(g.Team) + "/unread"); return len(marks) == 0 })
+	r.goesTo(r.own)
+	equal(t, "unread", r.becomes("a", agentIdle).Unread, false)
+	equal(t, "what a wait still returns", statuses(r.tasks("wait-for-tasks", nil)), []string{taskCompleted})
+}
+
 func TestStatusAndNextInNeed(t *testing.T) {
 	r := newNoticeRig(t)
 	status := func(want string) {
@@ -100,7 +113,8 @@ func TestStatusAndNextInNeed(t *testing.T) {
 		r.add(prompt, obj{"agent": name, "team": "shop"})
 		r.becomes(name, status)
 	}
-	give("done", "true", agentIdle)
+	r.add("true", obj{"agent": "done", "team": "shop"})
+	r.told(1, "completed")
 	give("early", "read -p 'Name: ' x", agentBlocked)
 	give("late", "read -p 'Name: ' x", agentBlocked)
 	give("busy", "sleep 1000", agentBusy)

@@ -118,7 +118,7 @@ func (e *enrolment) enrol(t *team, plan startPlan, made map[string]*worktree, so
 			return err
 		}
 		if want.Prompt != "" {
-			if err := t.add(&taskRecord{task: task{Agent: g.Name, Prompt: want.Prompt}, First: true}); err != nil {
+			if err := t.addFirst(g, want.Prompt); err != nil {
 				return err
 			}
 		}

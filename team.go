@@ -390,12 +390,18 @@ func (t *team) setCondition(g *agentRecord, now condition) {
 	}
 	k := t.current(g.Name)
 	t.tellPerson(g, k, agentBlocked, now.Detail)
-	// A notice costs a turn, which is wasted on what the person did, or alone can answer.
-	// Any other program's question is a plain prompt, which a supervisor can type into.
-	isDialog := g.Hold == holdPermission || g.Hold == holdQuestion && g.Kind != kindOther
-	if !isDialog && g.Hold != holdInterrupted {
+	if g.supervisorCanHelp() {
 		t.tellSupervisors(g, k, "is blocked: "+now.Detail)
 	}
+}
+
+// supervisorCanHelp reports whether a supervisor should hear that the agent is blocked.
+// A notice costs a turn, which is wasted on what the person did, or alone can answer.
+func (g *agentRecord) supervisorCanHelp() bool {
+	if g.Kind == kindOther { // its questions are plain prompts, which anyone can type into
+		return g.Hold != holdInterrupted
+	}
+	return g.Hold.passes() || g.Hold == holdLogin // its work can be given to another
 }
 
 // endRun records that an agent's program is gone or going, which its runner will

@@ -15,6 +15,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -47,6 +48,8 @@ type store struct {
 	self      string // the agent that is calling, if any
 	readOnly  bool
 	tell      func(*store, []news) // if set, is given the news of each change, with the lock free
+
+	awaitingVisit sync.Mutex // held by the one goroutine of a runner that looks out for the person
 
 	parsedText []byte         // team.json as it was last read,
 	parsed     []*agentRecord // and its agents, which are never changed

@@ -294,6 +294,27 @@ func (t *team) add(k *taskRecord) error {
 	return t.addFromCaller(k)
 }
 
+// addFirst queues the prompt that an agent is created with. If a dead one of that
+// name never got as far as its own, the new prompt takes that one's place.
+func (t *team) addFirst(g *agentRecord, prompt string) error {
+	first := &taskRecord{task: task{Agent: g.Name, Prompt: prompt}, First: true}
+	queue := t.queue()
+	at := slices.IndexFunc(queue, func(k *taskRecord) bool { return k.First && k.Agent == g.Name })
+	if at < 0 {
+		return t.add(first)
+	}
+	if err := t.checkNew(first); err != nil {
+		return err
+	}
+	old := t.task(queue[at].ID)
+	if old == nil {
+		return t.err
+	}
+	old.Prompt = prompt
+	t.put(old)
+	return t.limitToSender(old)
+}
+
 func (t *team) checkNew(k *taskRecord) error {
 	if strings.TrimSpace(k.Prompt) == "" {
 		return usagef("the prompt must not be blank")

@@ -56,12 +56,22 @@ func (t *tmux) runnerPanes() (byRun map[string]runnerPane, clients []audience, e
 	byRun, clients = map[string]runnerPane{}, scan[audience](t, out[0])
 	for _, p := range scan[runnerPane](t, out[1]) {
 		if _, rest, ok := strings.Cut(p.command, " agent-process run "); ok && t.inScope(p.sessionID, p.sessionName) {
-			p.watched = slices.ContainsFunc(clients, func(a audience) bool { return a.paneID == p.id })
+			p.watched = anyShows(clients, p.id)
 			run, _, _ := strings.Cut(rest, " ")
 			byRun[run] = p
 		}
 	}
 	return byRun, clients, nil
+}
+
+// isWatched reports whether an attached client shows a pane.
+func (t *tmux) isWatched(paneID string) bool {
+	clients, _ := list[audience](t, "list-clients")
+	return anyShows(clients, paneID)
+}
+
+func anyShows(clients []audience, paneID string) bool {
+	return slices.ContainsFunc(clients, func(a audience) bool { return a.paneID == paneID })
 }
 
 // spawnBeside runs argv beside the panes of the session's window with that name.

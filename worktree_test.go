@@ -266,10 +266,11 @@ func TestWorktreeSetup(t *testing.T) {
 	older := r.add("echo older")
 	g := r.create(args)
 	matches(t, g.Status+" "+g.Detail, `^dead its setup failed \(exit status 1\).*trying`)
+	equal(t, "created again", r.create(args).Status, agentDead)
 	r.rig.write("mended", "")
 	r.call("restart-agent", nil)
 	done := r.tasks("wait-for-tasks", nil)
-	equal(t, "responses", []string{done[0].ID, done[1].Response}, []string{older, "first"})
+	equal(t, "responses", []any{len(done), done[0].ID, done[1].Response}, []any{2, older, "first"})
 	equal(t, "the prompt goes first", done[1].StartedAt.Before(done[0].StartedAt), true)
 
 	creating := r.beginCall("create-agent", with(args, obj{"name": "slow", "setup": "echo $$ >~/pid; exec sleep 1000"}))
