@@ -74,7 +74,8 @@ type geminiTurn struct {
 	messages map[string]bool // the model's messages so far; each is written several times
 	last     geminiRecord    // the newest of those
 	problem  string          // from the API
-	notice   string          // the last thing that Gemini CLI itself has said
+	notice   string          // what Gemini CLI itself has said since the model last did
+	rejected bool            // a hook of the user's has turned the answer down, and its reason comes as the next prompt
 	answered string          // the key of the last question of a form that we have answered
 	retries  retryWatch
 }
@@ -149,8 +150,7 @@ func (g *gemini) hear(m hookMessage) {
 }
 
 func (g *gemini) beginTurn(e geminiHook) {
-	// When a hook of the user's rejects an answer, its reason comes as the next prompt.
-	rejected := !g.turn.running && strings.HasPrefix(g.turn.notice, "Agent execution blocked") && strings.Contains(g.turn.notice, e.Prompt)
+	rejected := g.turn.rejected
 	nudged := !g.turn.nudgeDue.IsZero() && strings.HasPrefix(e.Prompt, "[System: ")
 	g.session, g.resting = e.Session, false
 	g.turn = geminiTurn{running: true, began: e.Time, messages: map[string]bool{}}
@@ -267,6 +267,7 @@ func (g *gemini) noteRecord(r geminiRecord) {
 	case "gemini":
 		if !t.messages[r.ID] {
 			t.messages[r.ID], t.last, g.dialogs.refused = true, geminiRecord{ID: r.ID}, false
+			t.notice = ""
 			g.term.report(progressed{})
 		}
 		if r.ID != t.last.ID {
@@ -279,7 +280,8 @@ func (g *gemini) noteRecord(r geminiRecord) {
 	case "error":
 		t.problem = r.Content
 	case "info", "warning":
-		t.notice = r.Content
+		t.notice = cmp.Or(t.notice, r.Content)
+		t.rejected = t.rejected || !t.running && strings.HasPrefix(r.Content, "Agent execution blocked")
 		if r.Content == "Request cancelled." {
 			g.endTurn(turnInterrupted{refused: g.dialogs.refused})
 		}

@@ -4,9 +4,9 @@ package main
 // agent gets a home of its own. That has a link to each of the user's files, which
 // keeps their login, history and policies in force, and has these of ours besides:
 //
-//	.gemini/settings.json             a copy of the user's, with our server in it
-//	.gemini/extensions/tmux-mcp/      our hooks, and the agent's briefing
-//	.gemini/policies/tmux-mcp.toml    the pre-approved tools
+//	.gemini/settings.json           a copy of the user's, with our server and policy in it
+//	.gemini/extensions/tmux-mcp/    our hooks, and the agent's briefing
+//	.gemini/tmux-mcp.toml           the policy that pre-approves our tools, at the lowest priority
 
 import (
 	"cmp"
@@ -48,7 +48,7 @@ func newGeminiHome(users, runDir string) (geminiHome, error) {
 
 func (h geminiHome) usersFile(name string) string { return filepath.Join(h.users, ".gemini", name) }
 func (h geminiHome) ourFile(name string) string   { return filepath.Join(h.ours, ".gemini", name) }
-func (h geminiHome) policy() string               { return h.ourFile("policies/tmux-mcp.toml") }
+func (h geminiHome) policy() string               { return h.ourFile("tmux-mcp.toml") }
 
 // build makes the home.
 func (h geminiHome) build(plan launchPlan) error {
@@ -83,7 +83,7 @@ func (h geminiHome) link() error {
 	for _, name := range []string{".env", ".agents"} {
 		links[filepath.Join(h.ours, name)] = filepath.Join(h.users, name)
 	}
-	for _, dir := range []string{"", "extensions", "policies"} {
+	for _, dir := range []string{"", "extensions"} {
 		entries, err := os.ReadDir(h.usersFile(dir))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -126,9 +126,10 @@ func (h geminiHome) settings(server mcpServer) ([]byte, error) {
 		Timeout int64 `json:"timeout"`
 	}{server, longestCall.Milliseconds()})
 	all = withMember(all, "mcpServers", compactJSON(withMember(known.Servers, serverName, ours)))
-	if len(known.PolicyPaths) > 0 { // they take the place of the policies directory
-		all["policyPaths"] = compactJSON(append(known.PolicyPaths, h.policy()))
+	if len(known.PolicyPaths) == 0 { // naming any takes the place of the usual directory
+		known.PolicyPaths = []string{h.usersFile("policies")}
 	}
+	all["policyPaths"] = compactJSON(append(known.PolicyPaths, h.policy()))
 	return compactJSON(all), nil
 }
 

@@ -53,7 +53,8 @@ var testedPrograms = []testedProgram{
 }
 
 // A programsRig has all four programs set up as a user's would be: logged in,
-// trusting one repository, and with a hook or a plugin of their own.
+// trusting one repository, with a hook or a plugin of their own, with another
+// server under our name, and with a rule against our tool publish.
 type programsRig struct {
 	claudeRig
 	project string
@@ -77,16 +78,17 @@ func newProgramsRig(t testing.TB) programsRig {
 
 	usersHook := "touch " + r.home + "/hook-ran"
 	r.rig.write(".claude.json", strings.Replace(r.read(".claude.json"), r.home, r.project, 1))
-	r.rig.write(".claude/settings.json", fmt.Sprintf(`{"hooks":{"UserPromptSubmit":[{"hooks":[{"type":"command","command":%q}]}]}}`, usersHook))
+	r.rig.write(".claude/settings.json", fmt.Sprintf(`{"permissions":{"deny":["mcp__tmux__publish"]},"hooks":{"UserPromptSubmit":[{"hooks":[{"type":"command","command":%q}]}]}}`, usersHook))
 	r.rig.write(".codex/config.toml", fmt.Sprintf(`model = "mock"
 model_provider = "mock"
 check_for_update_on_startup = false
 notify = ["sh", "-c", %q]
-mcp_servers.tmux = { command = "false" }
+mcp_servers.tmux = { command = "false", disabled_tools = ["publish"] }
 projects.%q.trust_level = "trusted"
 model_providers.mock = { name = "mock", base_url = "%s/v1", env_key = "OPENAI_API_KEY", request_max_retries = 0, stream_max_retries = 0 }
 `, usersHook, r.project, url))
 	r.rig.write(".gemini/trustedFolders.json", fmt.Sprintf(`{%q: "TRUST_FOLDER"}`, r.project))
+	r.rig.write(".gemini/policies/mine.toml", "[[rule]]\nmcpName = \"tmux\"\ntoolName = \"publish\"\ndecision = \"deny\"\npriority = 1\n")
 	r.rig.write(".gemini/settings.json", fmt.Sprintf(`{ // a comment
 "security": {"auth": {"selectedType": "gemini-api-key"}}, "model": {"name": "gemini-2.5-flash"}, "privacy": {"usageStatisticsEnabled": false},
 "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false}, "mcpServers": {"tmux": {"command": "false"}},
@@ -94,7 +96,7 @@ model_providers.mock = { name = "mock", base_url = "%s/v1", env_key = "OPENAI_AP
 	r.rig.write(".config/opencode/plugins/mine.js", fmt.Sprintf(
 		`export const Mine = async () => ({"chat.message": async () => (await import("node:fs")).writeFileSync(%q, "")})`, r.home+"/hook-ran"))
 	r.rig.write(".config/opencode/opencode.json", fmt.Sprintf(`{"$schema": "https://opencode.ai/config.json", "model": "mock/mock", "snapshot": false,
-"permission": {"bash": "ask"}, "mcp": {"tmux": {"type": "local", "command": ["false"]}},
+"permission": {"bash": "ask", "tmux_publish": "deny"}, "mcp": {"tmux": {"type": "local", "command": ["false"]}},
 "provider": {"mock": {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": "%s/v1", "apiKey": "dummy"}, "models": {"mock": {}}}}}`, url))
 
 	// What is not for the mock goes to the proxy that newClaudeRig has set, and no further.
@@ -235,6 +237,10 @@ var programRows = []struct {
 		equal(r.t, "tokens", r.get(k.ID).Tokens, mockTokens.plus(mockTokens))
 		matches(r.t, fmt.Sprint(r.api.asked("SAY all")), `(?s)poet.*Rhyme \$\(always\)\.`)
 		eventually(r.t, "the user's own hook to run", func() bool { _, err := os.Stat(r.home + "/hook-ran"); return err == nil })
+	}},
+	{"the user's own rules", func(r *programRun) {
+		k := r.send(r.kind, useTool(r.ourTool("publish"), obj{"topic": "news", "message": "forbidden"}))
+		matches(r.t, k.Response, "(?i)^RESULT .*(denied|no such tool|unsupported|unavailable|not found)")
 	}},
 	{"prompts stay text", func(r *programRun) {
 		long := strings.Repeat("a line of sixty characters, with 日本語 in it, and then more\n", 800) + "the end"
