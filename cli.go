@@ -160,13 +160,19 @@ func printShellInit(c *cli, args shellArg) error {
 	return err
 }
 
+// About how many scripts tmux gets from one run. A run that needs more starts another client.
+const (
+	scriptsOfATool    = 5
+	scriptsOfACommand = 20
+)
+
 // runTool calls a tool and prints its reply.
 func (c *cli) runTool(t *tool, line commandLine) error {
 	a := newApp(c.opts)
 	defer a.close()
-	a.tmux.expect(5)
+	a.tmux.expect(scriptsOfATool)
 	if t.ownExit {
-		a.tmux.expect(20)
+		a.tmux.expect(scriptsOfACommand)
 		c.failure = exitNotRun // 1 would pass for the command's own
 	}
 	if err := a.withheld(t); err != nil {

@@ -12,7 +12,7 @@ import (
 func printStatus(c *cli, _ struct{}) error {
 	a := newApp(c.opts)
 	defer a.close()
-	a.tmux.expect(3)
+	a.tmux.expect(scriptsOfATool)
 	line, err := a.teams.statusLine(context.Background())
 	printLines(c.out, line)
 	return err

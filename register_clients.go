@@ -124,25 +124,37 @@ func claudePlaces(name string, global bool) ([]configPlace, error) {
 	}
 	local, shared, user := localTo(project), inFile(filepath.Join(checkout, ".mcp.json"), "mcpServers", name), inFile(path, "mcpServers", name)
 	user.name = "your user settings"
-	if !global {
-		local.write = claudeWriter(name, "local")
-		return []configPlace{local, shared, user}, nil
+	chosen := &local
+	if global {
+		chosen = &user
 	}
-	user.write = claudeWriter(name, "user")
-	places := []configPlace{local, shared}
-	if file, err := readJSONFile(path); err == nil {
-		var projects map[string]struct{ MCPServers map[string]json.RawMessage }
+	chosen.write = claudeWriter(name, global)
+
+	var projects map[string]struct {
+		MCPServers         map[string]json.RawMessage
+		DisabledMCPServers []string // those that /mcp has turned off there
+	}
+	if file, err := readJSONFile(path); err == nil { // and otherwise reading the chosen place says why
 		json.Unmarshal(file.get("projects"), &projects)
-		for _, other := range slices.Sorted(maps.Keys(projects)) {
-			if other != project && projects[other].MCPServers[name] != nil {
-				places = append(places, localTo(other))
-			}
+	}
+	places := []configPlace{local, shared}
+	if slices.Contains(projects[project].DisabledMCPServers, name) {
+		turnedOff := configPlace{name: local.name, read: func() (*oldEntry, error) { return &oldEntry{disabled: true}, nil }}
+		places = slices.Insert(places, 0, turnedOff)
+	}
+	for _, other := range slices.Sorted(maps.Keys(projects)) {
+		if global && other != project && projects[other].MCPServers[name] != nil {
+			places = append(places, localTo(other))
 		}
 	}
 	return append(places, user), nil
 }
 
-func claudeWriter(name, scope string) func(serverEntry, *oldEntry) error {
+func claudeWriter(name string, global bool) func(serverEntry, *oldEntry) error {
+	scope := "local"
+	if global {
+		scope = "user"
+	}
 	add := func(settings map[string]json.RawMessage) error {
 		_, err := runClient("", "claude", "mcp", "add-json", "-s", scope, name, string(compactJSON(settings)))
 		return err

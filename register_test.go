@@ -95,6 +95,24 @@ func TestRegisterSaysWhatWillStart(t *testing.T) {
 		r.write(".codex/config.toml", "[mcp_servers.tmux]\ncommand = \"old\"\nenabled = false\n")
 		r.register(`Added.*\nBut "tmux" is disabled`, 0, "--force")
 	})
+	t.Run("a project's own Codex entry", func(t *testing.T) {
+		r := newRegistrar(t, "codex")
+		r.write(".codex/config.toml", "[projects.\""+r.home+"/project\"]\ntrust_level = \"trusted\"\n")
+		r.write("project/.codex/config.toml", "[mcp_servers.tmux]\ncommand = \"theirs\"\n")
+		r.register(`^Added.*\nBut the "tmux" in .*/project/.codex/config.toml wins.*theirs`, 0)
+		matches(t, r.read(".codex/config.toml"), `trust_level = "trusted"`)
+	})
+	t.Run("turned off in Claude Code", func(t *testing.T) {
+		r := newRegistrar(t, "claude")
+		r.write(".claude.json", `{"projects":{"`+r.home+`/project":{"disabledMcpServers":["tmux"]}}}`)
+		r.register(`^Added.*\nBut "tmux" is disabled`, 0)
+	})
+	t.Run("remote", func(t *testing.T) {
+		r := newRegistrar(t, "opencode")
+		r.write("project/opencode.json", `{"mcp":{"tmux":{"type":"remote","url":"http://127.0.0.1:9"}}}`)
+		r.register(`^Replacing the remote server`, 0, "--force")
+		matches(t, r.run("opencode", "mcp", "list"), `tmux.*connected`)
+	})
 	t.Run("worktree", func(t *testing.T) {
 		r := newRegistrar(t, "claude")
 		r.register(`^Added`, 0, "--read-only")

@@ -121,9 +121,11 @@ func (u *tui) taskReader(ctx context.Context, a agent) func() (workload, error) 
 // that has been left open is not being read.
 func (u *tui) noticeReading() {
 	markIfSeen := func() {
-		if since := u.conversation.unreadSince; !since.IsZero() && time.Since(since) >= glanceTime {
-			u.conversation.unreadSince = time.Time{}
-			u.markRead(u.roster.selected().agent)
+		v, e := &u.conversation, u.roster.selected()
+		seen := !v.unreadSince.IsZero() && time.Since(v.unreadSince) >= glanceTime
+		if seen && v.key == e.key {
+			v.unreadSince = time.Time{}
+			u.markRead(e.agent)
 		}
 	}
 	markIfSeen()

@@ -78,18 +78,7 @@ func (u *tui) followPane() {
 		})
 	})
 	u.spawn(func() {
-		w := u.app.tmux.watch(p)
-		defer w.close()
-		keepReading(ctx, u, func() (string, error) { return u.capture(ctx, want) }, func(changed bool) error {
-			if want.history || want.line > 0 {
-				return context.Canceled
-			}
-			if changed {
-				w.noteChange()
-			}
-			sleep(ctx, previewPause)
-			return w.pause(ctx, forever)
-		}, func(text string, err error) {
+		u.keepCapturing(ctx, p, want, func(text string, err error) {
 			if err != nil { // it has most likely closed
 				u.refresh()
 			}
@@ -101,6 +90,24 @@ func (u *tui) followPane() {
 			}
 		})
 	})
+}
+
+// keepCapturing posts a pane's text to take: once for a still, and otherwise at each change.
+func (u *tui) keepCapturing(ctx context.Context, p pane, of subject, take func(string, error)) {
+	w := u.app.tmux.watch(p)
+	defer w.close()
+	read := func() (string, error) { return u.capture(ctx, of) }
+	pause := func(changed bool) error {
+		if of.history || of.line > 0 {
+			return context.Canceled
+		}
+		if changed {
+			w.noteChange()
+		}
+		sleep(ctx, previewPause)
+		return w.pause(ctx, forever)
+	}
+	keepReading(ctx, u, read, pause, take)
 }
 
 func (u *tui) capture(ctx context.Context, of subject) (string, error) {

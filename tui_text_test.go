@@ -84,6 +84,36 @@ func FuzzTUIWrapsLoseNothing(f *testing.F) {
 	})
 }
 
+func TestTUIDrawsAtEverySize(t *testing.T) {
+	u := newTUI(newApp(&options{group: "all", socketPath: t.TempDir() + "/none", state: t.TempDir()}))
+	defer u.quit()
+	lines, long := 12, strings.Repeat("漢 wide\ttext\n", 40)
+	u.agents = []agent{{Name: "auth", Team: "shop", Status: agentBlocked, Branch: "auth", Added: &lines, Removed: &lines,
+		Pending: 2, Tokens: tokens{Input: 9}, Question: &agentQuestion{Text: long, Options: []string{"one", "two"}}}}
+	tasks := []task{{ID: "a", Prompt: long, Response: long}, {ID: "b", Prompt: "short"}}
+	u.menu, u.conversation.workload = &u.roster, workload{tasks, tasks}
+	for shown, open := range map[string]func(entry){
+		"auth":      func(entry) { u.overlay = nil },
+		"wide":      u.answerAgent,
+		"Name":      u.newAgent,
+		"short":     func(entry) { u.pickTask("Cancel", tasks, nil) },
+		"move down": func(entry) { u.overlay = new(helpPage) },
+	} {
+		for _, width := range []int{1, 2, 5, 9, 20, splitWidth, 80, besideAgents} {
+			for _, height := range []int{1, 2, 3, 5, boxedHeight, stackHeight, allHeight} {
+				c := newCanvas(width, height)
+				u.console.canvas = c
+				u.growRoster()
+				open(u.roster.selected())
+				u.draw(c)
+				if width >= splitWidth && height >= 5 {
+					matches(t, slices.Concat(c...).String(), shown)
+				}
+			}
+		}
+	}
+}
+
 func TestTUIReadsTheMouse(t *testing.T) {
 	for report, want := range map[string]keypress{
 		"\x1b[<0;3;120M": {mouse: mouseClick, x: 2, y: 119},
