@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 // These tests have a person, or the API, get in the way of a real Claude Code.
@@ -27,17 +28,12 @@ func (r claudeRig) says(pane, prompt string) {
 	r.types(pane, pasteStart+prompt+" "+pasteEnd+"\r")
 }
 
-// chooses has a person press a key in a dialog until that closes. A new dialog ignores keys.
+// chooses has a person read a dialog, and press a key in it.
 func (r claudeRig) chooses(pane, key string) {
 	r.t.Helper()
 	r.sees(pane, "(?i)esc to cancel")
-	eventually(r.t, "the dialog to close", func() bool {
-		r.types(pane, key)
-		closed, _ := poll(r.t.Context(), inputDelay, func() (bool, error) {
-			return !strings.Contains(strings.ToLower(r.screen(pane)), "esc to cancel"), nil
-		})
-		return closed
-	})
+	time.Sleep(dialogDeafness) // nothing shows when it begins to take keys
+	r.types(pane, key)
 }
 
 func (r claudeRig) answer(g agent, answer string) {
@@ -140,7 +136,8 @@ func TestClaudeQuestions(t *testing.T) {
 	id = r.add(runBash("touch in-pane") + " ;; HOLD approved ;; SAY done")
 	asked = r.blocked("a", "touch in-pane")
 	r.chooses(pane, "1")
-	r.refuses("answer-agent", obj{"agent": "a", "question": asked.Question.ID, "answer": "deny"}, "answered in")
+	eventually(t, "the command to run", func() bool { return r.exists("in-pane") })
+	r.refuses("answer-agent", obj{"agent": "a", "question": asked.Question.ID, "answer": "deny"}, "in (its|the agent's) pane")
 	r.api.open("approved")
 	r.reaches(id, taskCompleted)
 
@@ -174,7 +171,7 @@ func TestClaudeBackgroundWork(t *testing.T) {
 	k = r.reaches(id, taskCompleted)
 	equal(t, "after it", []any{k.Response, k.Tokens}, []any{"ok", requestTokens(4)})
 
-	id = r.add(useTool("ScheduleWakeup", obj{"delaySeconds": 3000, "reason": "r", "prompt": "wake up"}) + " ;; SAY later")
+	id = r.add(useTool("CronCreate", obj{"cron": time.Now().Add(72 * time.Hour).Format("4 15 2 1 *"), "recurring": false, "prompt": "wake up"}) + " ;; SAY later")
 	eventually(t, "the answer so far", func() bool { return r.get(id).Response == "later" })
 	equal(t, "before a wake-up", r.tasks("wait-for-tasks", obj{"ids": []string{id}, "timeout": 0.5})[0].Status, taskProcessing)
 	r.call("cancel-task", obj{"id": id})
@@ -200,11 +197,7 @@ func TestClaudeSubagentsAsk(t *testing.T) {
 		_, command, _ := strings.Cut(g.Question.Text, "? ")
 		r.sees(pane, command+`\s*\n\s*╌`)
 		if answer == "in the pane" {
-			eventually(t, "the person's Yes", func() bool {
-				r.types(pane, "1")
-				done, _ := poll(t.Context(), 4*inputDelay, func() (bool, error) { return r.exists(command[strings.LastIndexByte(command, ' ')+1:]), nil })
-				return done
-			})
+			r.chooses(pane, "1")
 		} else {
 			r.answer(g, answer)
 		}

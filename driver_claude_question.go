@@ -27,6 +27,9 @@ import (
 // let go, in case the dialog waits for that, and it can be answered only in the pane.
 const dialogPatience = 5 * time.Second
 
+// dialogDeafness covers the moment for which a new dialog ignores keys. If it does not, the answer is an error.
+const dialogDeafness = 700 * time.Millisecond
+
 // A claudeRequest is a tool call that needs a person's word.
 type claudeRequest struct {
 	hook      hookMessage
@@ -40,7 +43,10 @@ type claudeRequest struct {
 	byKeys bool // its hook has been let go
 }
 
-const askUserQuestion = "AskUserQuestion"
+const (
+	askUserQuestion = "AskUserQuestion"
+	claudeRefusal   = "The user has refused this." // what the model is told
+)
 
 func (c *claude) hearRequest(m hookMessage, e claudeEvent) {
 	r := &claudeRequest{hook: m, event: e, answers: map[string]string{}}
@@ -159,6 +165,9 @@ func (c *claude) answer(ctx context.Context, q questionAsked, answer string) err
 	if r.byKeys {
 		return c.answerByKeys(ctx, r, answer)
 	}
+	if !c.showsDialog(ctx) {
+		return errAnsweredInPane
+	}
 	decision := claudeDecision{Behavior: "allow"}
 	switch {
 	case !q.permission:
@@ -173,36 +182,67 @@ func (c *claude) answer(ctx context.Context, q questionAsked, answer string) err
 		input["answers"] = compactJSON(r.answers)
 		decision.UpdatedInput = compactJSON(input)
 	case answer != answerAllow:
-		decision = claudeDecision{Behavior: "deny", Message: "The user has refused this."}
+		decision = claudeDecision{Behavior: "deny", Message: claudeRefusal}
 	case r.event.Tool == "ExitPlanMode": // a dialog that takes input stays open without it
 		decision.UpdatedInput = r.event.Input
 	}
 	c.requests = slices.Delete(c.requests, at, at+1)
-	return r.hook.reply(fmt.Sprintf(`{"hookSpecificOutput":{"hookEventName":"PermissionRequest","decision":%s}}`, compactJSON(decision)))
+	err := r.hook.reply(fmt.Sprintf(`{"hookSpecificOutput":{"hookEventName":"PermissionRequest","decision":%s}}`, compactJSON(decision)))
+	if err != nil || decision.Message == "" {
+		return err
+	}
+	return c.confirmRefusal(ctx)
+}
+
+// showsDialog reports whether something has taken the place of the empty input box.
+// The status file still says waiting for a moment after a person has answered.
+func (c *claude) showsDialog(ctx context.Context) bool {
+	shows, _ := poll(ctx, redrawPatience, func() (bool, error) {
+		text, found := c.readInputBox(ctx, 0)
+		return !found || text != "", nil
+	})
+	return shows
+}
+
+// confirmRefusal waits for the transcript to show that the model was told of a refusal.
+// A hook's answer that comes just after a Yes in the pane is ignored without a word.
+func (c *claude) confirmRefusal(ctx context.Context) error {
+	if c.transcript.absent {
+		return nil
+	}
+	before := c.transcript.refusals
+	confirmed, err := poll(ctx, keyPatience, func() (bool, error) {
+		c.readTranscript()
+		return c.transcript.refusals > before, nil
+	})
+	if err == nil && !confirmed {
+		return errors.New("Claude Code did not confirm the refusal; it may have been allowed in its pane just before")
+	}
+	return err
 }
 
 var subagentDialog = lazyRegexp(`(?s)· from the .*1\. Yes *\n.*`)
 
-// answerByKeys presses a key for as long as a subagent's dialog shows, since a new dialog ignores keys.
+// answerByKeys presses one key in a subagent's dialog. A second could land in whatever comes next.
 func (c *claude) answerByKeys(ctx context.Context, r *claudeRequest, answer string) error {
+	shows := func() bool { return r.isShownIn(subagentDialog().FindString(strings.Join(c.term.lines(false), "\n"))) }
+	poll(ctx, redrawPatience, func() (bool, error) { return shows(), nil })
+	sleep(ctx, dialogDeafness)
+	if !shows() {
+		return errors.New("its dialog is not on the agent's screen; it may have been answered there")
+	}
 	key := "\x1b"
 	if answer == answerAllow {
 		key = "1"
 	}
-	shows := func() bool { return r.isShownIn(subagentDialog().FindString(strings.Join(c.term.lines(false), "\n"))) }
-	if found, _ := poll(ctx, redrawPatience, func() (bool, error) { return shows(), nil }); !found {
-		return errors.New("its dialog is not on the agent's screen; it may have been answered there")
+	if err := c.term.paste(key); err != nil {
+		return err
 	}
-	for range 5 {
-		if err := c.term.paste(key); err != nil {
-			return err
-		}
-		closed, err := poll(ctx, 2*redrawPatience, func() (bool, error) { return !shows(), nil })
-		if closed || err != nil {
-			return err
-		}
+	closed, err := poll(ctx, keyPatience, func() (bool, error) { return !shows(), nil })
+	if err == nil && !closed {
+		return errors.New("its dialog did not take the key; look at the agent's pane")
 	}
-	return errors.New("its dialog did not take the key; look at the agent's pane")
+	return err
 }
 
 // isShownIn reports whether a subagent's dialog can be this request's. Those of other tools are laid out in too many ways to tell.

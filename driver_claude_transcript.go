@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -23,6 +24,8 @@ type claudeTranscript struct {
 	main      transcriptReader
 	subagents map[string]*transcriptReader // by file name
 	counted   map[string]tokens            // by message: it has a line for each block, all with its usage
+
+	refusals int // of ours, that the model has been told of
 
 	endsDue int       // how many more ends the hooks have reported than it shows
 	lastEnd time.Time // when the last of them was reported
@@ -77,6 +80,9 @@ func (t *claudeTranscript) read() (used tokens, interrupted string) {
 		if l.Subtype == "stop_hook_summary" || l.Failure {
 			t.endsDue--
 		}
+		if l.Type == "user" && bytes.Contains(raw, []byte(claudeRefusal)) {
+			t.refusals++
+		}
 		if l.Type == "user" && bytes.Contains(raw, []byte(claudeInterruption)) {
 			interrupted = l.PromptID
 		}
@@ -116,8 +122,8 @@ func (t *claudeTranscript) count(l claudeLine) tokens {
 // readLines calls each for the lines that are new in a file, and may matter.
 func (t *claudeTranscript) readLines(file *transcriptReader, each func(l claudeLine, raw []byte)) {
 	file.read(func(raw []byte) bool {
-		matters := bytes.Contains(raw, []byte(`"usage":`)) || bytes.Contains(raw, []byte(`"stop_hook_summary"`)) ||
-			bytes.Contains(raw, []byte(claudeInterruption))
+		matters := slices.ContainsFunc([]string{`"usage":`, `"stop_hook_summary"`, claudeInterruption, claudeRefusal},
+			func(mark string) bool { return bytes.Contains(raw, []byte(mark)) })
 		var l claudeLine
 		if matters && json.Unmarshal(raw, &l) == nil && l.Timestamp.After(t.since) {
 			each(l, raw)

@@ -221,7 +221,7 @@ func (s *store) answerQuestion(ctx context.Context, name, questionID, answer str
 	case outcome == nil || !outcome.Handled:
 		return fmt.Errorf("the agent %s did not confirm the answer; list-agents shows whether it still asks", name)
 	case outcome.Problem != "":
-		return fmt.Errorf("the answer to the question %s was not sent: %s", questionID, outcome.Problem)
+		return fmt.Errorf("the answer to the question %s did not go through: %s", questionID, outcome.Problem)
 	}
 	return nil
 }
