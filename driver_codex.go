@@ -16,7 +16,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
+
+// firstHookPatience is how long Codex may rest after its first prompt with no hook run. After that its hooks are taken to be off.
+const firstHookPatience = 10 * time.Second
 
 func codexProgram() program {
 	const elsewhere = "its turns would run on another server, out of reach of our hooks; leave that out"
@@ -47,9 +51,11 @@ type codex struct {
 	transcript transcriptReader
 	tools      toolsWait
 
-	thread     string // the start of the conversation's ID, as the title last gave it
-	turn       string // the one that is running
-	modelAsked bool   // the turn's prompt has got past the user's hooks
+	thread     string    // the start of the conversation's ID, as the title last gave it
+	turn       string    // the one that is running
+	unheard    time.Time // when the first prompt was sent, until a hook tells of it
+	hasHooks   bool
+	modelAsked bool // the turn's prompt has got past the user's hooks
 	retries    retryWatch
 }
 
@@ -153,6 +159,7 @@ func (c *codex) hear(m hookMessage) {
 	case e.Name == "UserPromptSubmit" && e.Subagent == "":
 		c.readTranscript() // to the end of any turn before
 		c.followThread(e.Session)
+		c.unheard, c.hasHooks = time.Time{}, true
 		c.transcript.follow(e.Transcript, c.term.wake)
 		if e.Turn != c.turn { // else a person has added to the running turn
 			c.turn, c.modelAsked = e.Turn, false
@@ -324,6 +331,8 @@ func (c *codex) look() sight {
 		return sight{activity: working}
 	case c.thread == "" && (!strings.HasPrefix(state, "Ready") || !c.tools.over()):
 		return sight{activity: booting}
+	case strings.HasPrefix(state, "Ready") && !c.unheard.IsZero() && time.Since(c.unheard) > firstHookPatience:
+		return sight{stuck, "no hook has reported its prompt, so its turns cannot be followed; see that features.hooks is on in Codex's settings, and then restart-agent"}
 	case strings.HasPrefix(state, "Ready"), strings.Contains(state, "Action Required"):
 		c.followThread(thread)
 		return sight{activity: resting}
@@ -337,7 +346,7 @@ func (c *codex) lookWithoutTitle() sight {
 	switch status, _ := seen.judge(kindCodex); {
 	case strings.Contains(seen.screen, "Sign in with ChatGPT"):
 		return codexProgram().notLoggedIn("run codex login, and then restart-agent")
-	case status == agentBlocked:
+	case status == agentBlocked, strings.Contains(seen.screen, "\n› 1. "):
 		return sight{stuck, c.term.screen(1000)}
 	case c.turn != "":
 		return sight{activity: working}
@@ -370,7 +379,12 @@ func (c *codex) showsEmptyBox() bool {
 
 func (c *codex) obstacle() string { return inputBoxObstacle(c.term, c.showsEmptyBox) }
 
-func (c *codex) send(_ context.Context, p agentPrompt) error { return c.term.paste(p.asPaste() + "\r") }
+func (c *codex) send(_ context.Context, p agentPrompt) error {
+	if !c.hasHooks {
+		c.unheard = time.Now()
+	}
+	return c.term.paste(p.asPaste() + "\r")
+}
 
 func (c *codex) answer(ctx context.Context, q questionAsked, answer string) error {
 	if q.permission {

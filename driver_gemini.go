@@ -291,8 +291,8 @@ func (g *gemini) noteRecord(r geminiRecord) {
 var (
 	// geminiDialog is the box that ends the screen. Boxes within it do not begin at the margin.
 	geminiDialog = lazyRegexp(`(?m)^(?: ?╭.*\n)?(?: ?│.*\n)+ ?╰─+╯\z`)
-	// geminiEmptyBox is the input box with nothing but its hint in it: the usual one, or that of Vim's insert mode.
-	geminiEmptyBox = lazyRegexp(`(?m)^[ │]*(?:[>*] +)?(?:Type your message or |Press 'Esc' for NORMAL mode).*(?:\n.*){0,4}\z`)
+	// geminiEmptyBox is the input box with nothing but its hint in it: the usual one, or one of its Vim mode.
+	geminiEmptyBox = lazyRegexp(`(?m)^[ │]*(?:[>*] +)?(?:Type your message or |Press '(?:Esc|i)' for [A-Z]+ mode).*(?:\n.*){0,4}\z`)
 	geminiRetry    = lazyRegexp(`(?m)^ . (Rate limit reached|Trying to reach \S+|This is taking a bit longer).*(?:\n.*){1,10}\z`)
 	geminiMessage  = lazyRegexp(`(?m)^(?:✦| >) \S`)
 	geminiLogin    = lazyRegexp(`How would you like to authenticate|Enter Gemini API Key|Waiting for auth`)
@@ -338,9 +338,9 @@ func (g *gemini) look() sight {
 		g.turn.retries.check(g.term, geminiRetryIn)
 		return sight{activity: working}
 	case g.session == "":
-		return sight{booting, "no hook has reported its start. Its screen: " + tail(seen.screen, 500)}
+		return sight{booting, "no hook has reported its start. Its screen: " + g.term.screen(500)}
 	case !g.ready:
-		return sight{booting, tail(seen.screen, 500)}
+		return sight{booting, g.term.screen(500)}
 	}
 	g.resting = true
 	return sight{activity: resting}

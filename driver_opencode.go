@@ -278,7 +278,7 @@ func (o *opencode) lookAtStart() sight {
 	case !o.loaded:
 		return sight{booting, "it has not loaded our plugin. Before that it installs @opencode-ai/plugin from npm, which takes over a minute with no network"}
 	case status != agentIdle || !o.tools.over():
-		return sight{booting, tail(seen.screen, 500)}
+		return sight{booting, o.term.screen(500)}
 	}
 	o.ready = true
 	return sight{activity: resting}

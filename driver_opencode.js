@@ -8,6 +8,7 @@ const plan = JSON.parse(fs.readFileSync(new URL("plan.json", import.meta.url), "
 
 let client // OpenCode's own API
 let turn // the one that is running in the agent's conversation, if any
+let entered // the last prompt, until a turn begins for it: a plugin can add one that gets no answer
 let chosen = { agent: plan.agent, model: plan.model } // a task runs as the last prompt did
 
 // runHook gives events to the runner, and resolves to its reply. The timeout
@@ -83,12 +84,21 @@ function endTurn() {
   turn = undefined
 }
 
-const inTurn = (sessionID) => turn?.session == sessionID
+const inTurn = (sessionID) => turn !== undefined && turn.session == sessionID
+
+// beginTurn is called when a session shows life. It does nothing unless that is the answer to a prompt.
+function beginTurn(sessionID) {
+  if (!entered || entered.session != sessionID) return
+  turn ??= { session: sessionID, texts: new Map(), inputs: new Map() }
+  tell(entered)
+  entered = undefined
+}
 
 // handlers has a function for each event that matters. Subagents send the same
 // events from sessions of their own; only their tokens and questions count.
 const handlers = {
   "session.status"({ sessionID, status }) {
+    if (status.type == "busy") beginTurn(sessionID)
     if (!inTurn(sessionID)) return
     if (status.type == "retry") tell({ type: "retrying", text: status.message })
     turn.retrying ||= status.type == "retry"
@@ -97,6 +107,7 @@ const handlers = {
     endTurn()
   },
   "session.error"({ sessionID, error }) {
+    beginTurn(sessionID)
     if (!inTurn(sessionID)) return
     turn.error ??= error
     turn.idle ||= !turn.started
@@ -166,9 +177,9 @@ export const TmuxMCP = async (opencode) => {
     "chat.message": async ({ sessionID }, { message, parts }) => {
       if (turn && !inTurn(sessionID)) return
       chosen = { agent: message.agent, model: message.model, variant: message.model?.variant }
-      turn ??= { session: sessionID, texts: new Map(), inputs: new Map() }
       const typed = parts.filter((part) => part.type == "text" && !part.synthetic)
-      tell({ type: "prompt", session: sessionID, directory: opencode.directory, text: typed.map((part) => part.text).join("\n") })
+      entered = { type: "prompt", session: sessionID, directory: opencode.directory, text: typed.map((part) => part.text).join("\n") }
+      if (turn) beginTurn(sessionID) // it joins the running turn
     },
   }
 }

@@ -59,6 +59,7 @@ const standIns = {
     async function post({ url, body }) {
       if (url.endsWith("/prompt_async")) {
         await hooks["chat.message"]({ sessionID }, { message: { agent: "build" }, parts: body.parts })
+        await emit("session.status", { sessionID, status: { type: "busy" } })
         await emit("message.updated", { info: { id: "m", sessionID, role: "assistant", time: { completed: 1 } } })
         await emit("message.part.updated", { part: { id: "p", messageID: "m", type: "text", text: "ok" } })
         await emit("session.status", { sessionID, status: { type: "idle" } })
