@@ -210,7 +210,7 @@ func visitRank(g rosterEntry) (rank int, needed bool) {
 		return 0, false
 	case g.Status == agentBlocked && !waitsAlone:
 		return 0, true
-	case g.Unread:
+	case g.Unread && g.Status != agentBusy:
 		return 1, true
 	}
 	return 2, g.Status == agentBlocked || g.Status == agentDead

@@ -150,3 +150,29 @@ func TestAgentNameIsATarget(t *testing.T) {
 	r.sees(r.start("-s", "a", "echo a session; cat"), "a session")
 	matches(t, r.call("capture-pane", obj{"paneId": "a"}).text, "a session")
 }
+
+func TestWhatAnAgentNeeds(t *testing.T) {
+	for name, c := range map[string]struct {
+		agent agent
+		hold  hold
+		need  agentNeed
+		visit int // its rank, or -1 for none
+	}{
+		"asking":          {agent{Status: agentBlocked}, holdPermission, needsAnswer, 0},
+		"rate limited":    {agent{Status: agentBlocked}, holdLimit, needsAnswer, 2},
+		"finished":        {agent{Status: agentIdle, Unread: true, LastStatus: taskCompleted}, "", needsReading, 1},
+		"failed":          {agent{Status: agentIdle, Unread: true, LastStatus: taskFailed}, "", needsRepair, 1},
+		"failed and seen": {agent{Status: agentIdle, LastStatus: taskFailed}, "", needsNothing, -1},
+		"dead":            {agent{Status: agentDead}, "", needsRepair, 2},
+		"busy":            {agent{Status: agentBusy}, "", needsTime, -1},
+		"on to the next":  {agent{Status: agentBusy, Unread: true}, "", needsTime, -1},
+		"unknown":         {agent{Status: agentUnknown}, "", needsNothing, -1},
+	} {
+		c.agent.PaneID = "%1"
+		visit, needed := visitRank(rosterEntry{agent: c.agent, record: &agentRecord{agentTurn: agentTurn{Hold: c.hold}}})
+		if !needed {
+			visit = -1
+		}
+		equal(t, name, []int{int(needOf(c.agent)), visit}, []int{int(c.need), c.visit})
+	}
+}

@@ -738,3 +738,24 @@ func TestStoppedTmuxDoesNotHoldUpTheQueue(t *testing.T) {
 		t.Errorf("add-task waited %v for tmux", waited)
 	}
 }
+
+func TestWhenAWaitEnds(t *testing.T) {
+	const long = time.Minute
+	for name, c := range map[string]struct {
+		seen           waitSight
+		waited, needed time.Duration
+		ends           bool
+	}{
+		"all finished":                   {waitSight{}, 0, 0, true},
+		"one at work":                    {waitSight{moving: true}, long, 0, false},
+		"perhaps just answered":          {waitSight{needsSomeone: true}, 0, 0, false},
+		"blocked":                        {waitSight{needsSomeone: true}, long, 0, true},
+		"one just blocked, one at work":  {waitSight{moving: true, needsSomeone: true}, long, 0, false},
+		"one long blocked, one at work":  {waitSight{moving: true, needsSomeone: true}, long, long, true},
+		"its agent may be on its way":    {waitSight{needsAgent: true}, 0, 0, false},
+		"no agent":                       {waitSight{needsAgent: true}, long, 0, true},
+		"one with no agent, one at work": {waitSight{moving: true, needsAgent: true}, long, 0, false},
+	} {
+		equal(t, name, c.seen.endsWait(c.waited, c.needed), c.ends)
+	}
+}

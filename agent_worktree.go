@@ -190,7 +190,7 @@ func (t *team) checkAtRest(g *agentRecord) error {
 		}
 	}
 	if status := t.describe(g)[0].Status; status != agentIdle && status != agentDead {
-		return fmt.Errorf("it is %s; wait for it, or cancel-task", strings.TrimSuffix(status+": "+clipTo(g.Detail, 300), ": "))
+		return fmt.Errorf("it is %s; wait for it, answer it or cancel-task, and then try again", status)
 	}
 	if unfinished != nil {
 		return fmt.Errorf("it has unfinished tasks (%s); wait-for-tasks, or cancel-task", someOf(unfinished))

@@ -145,7 +145,8 @@ func (s *store) survey(ctx context.Context, look func(*team) error) error {
 	look(ahead)
 	return s.view(ctx, func(t *team) error {
 		for id, k := range ahead.seen {
-			if k != nil && k.finished() && ahead.unsaved[id] == nil && t.seen[id] == nil {
+			finishedOnDisk := k != nil && k.finished() && ahead.unsaved[id] == nil
+			if finishedOnDisk && t.seen[id] == nil {
 				t.seen[id] = k
 			}
 		}
@@ -386,8 +387,8 @@ func (s *store) forgetEdited() {
 	unchanged := map[string]fs.FileInfo{}
 	for id := range s.queued {
 		was := s.readFrom[id]
-		now, err := os.Stat(s.path(taskPending, id+".json"))
-		if err == nil && os.SameFile(was, now) && was.ModTime().Equal(now.ModTime()) && was.Size() == now.Size() {
+		now, _ := os.Stat(s.path(taskPending, id+".json"))
+		if os.SameFile(was, now) && was.ModTime().Equal(now.ModTime()) && was.Size() == now.Size() {
 			unchanged[id] = was
 		} else {
 			delete(s.queued, id)

@@ -73,16 +73,27 @@ func (c *call) fitTasks(r taskReply, size int, mayDrop bool) taskReply {
 	}
 	const dropped = "earlier tasks were left out: list-tasks finds them by agent, status, topic or ids, or with last"
 	size -= len(dropped) + len(`,"note":""`)
-	first := len(r.tasks)
-	for room := size - 1; first > 0; first-- {
-		if room -= len(compactJSON(r.tasks[first-1].cut(leastText))) + 1; room < 0 && mayDrop {
-			break
-		}
+	first := 0
+	if mayDrop {
+		first = firstThatFits(r.tasks, size)
 	}
-	if r.tasks = fitRecords(r.tasks[first:], size, task.cut); first > 0 && len(r.tasks) > 0 {
+	r.tasks = fitRecords(r.tasks[first:], size, task.cut)
+	if first > 0 && len(r.tasks) > 0 {
 		r.tasks[0].addNote(dropped)
 	}
 	return r
+}
+
+// firstThatFits returns the index from which tasks, cut as short as they can be, take at most size bytes.
+func firstThatFits(tasks []task, size int) int {
+	room := size - len("[")
+	for i, k := range slices.Backward(tasks) {
+		room -= len(compactJSON(k.cut(leastText))) + len(",")
+		if room < 0 {
+			return i + 1
+		}
+	}
+	return 0
 }
 
 // cut keeps about n bytes of a task's texts. The prompt goes first, since the caller knows what it asked.

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 )
 
@@ -166,54 +167,69 @@ type listTasksArgs struct {
 	teamArg
 }
 
+// shortestTask is fewer bytes than any task takes in a reply.
+const shortestTask = 100
+
 func listTasks(c *call, s *store, a listTasksArgs) (reply, error) {
 	size := replyCap
 	if a.Last > 0 {
 		size = longReplyCap
 	}
-	most := cmp.Or(a.Last, 1<<31-1)
+	mostThatFit := size / shortestTask
+	most := cmp.Or(a.Last, math.MaxInt)
 	if !c.whole && len(a.IDs) == 0 {
-		most = min(most, size/100) // more than a reply can hold, so the rest need not be read
+		most = min(most, mostThatFit) // the rest need not be read
 	}
 	by := s.view
-	if a.Agent+a.Status+a.Topic != "" || most > size/100 {
+	if filtered := a.Agent+a.Status+a.Topic != ""; filtered || most > mostThatFit {
 		by = s.survey
 	}
 	var r taskReply
 	err := by(c.ctx, func(t *team) error {
-		ids := slices.Compact(slices.SortedFunc(slices.Values(a.IDs), compareIDs))
-		if _, err := t.tasks(ids...); err != nil {
-			return err
-		}
-		if len(ids) == 0 && (a.Status == taskPending || a.Status == taskProcessing) {
-			ids = t.ids(a.Status)
-		} else if len(ids) == 0 {
-			ids = t.ids(taskStages...)
-		}
-		is := func(wanted, value string) bool { return wanted == "" || wanted == value }
-		var found []*taskRecord
-		for i := len(ids) - 1; i >= 0 && len(found) < most; i-- {
-			if k := t.task(ids[i]); t.canSee(k) && is(a.Agent, k.Agent) && is(a.Status, k.Status) && is(a.Topic, k.Topic) {
-				found = append(found, k)
-			}
-		}
-		slices.Reverse(found)
+		found, err := a.find(t, most)
 		r.tasks = t.explain(found...)
 		for _, k := range r.tasks {
 			if len(a.IDs) > 0 && t.isFor(k) { // a look at the whole list reads no one result
 				t.markRead(k)
 			}
 		}
-		if _, err := t.agent(a.Agent); a.Agent != "" && found == nil { // one that has left may still have a history
-			return err
-		}
-		return nil
+		return err
 	})
 	if len(a.IDs) == 1 {
 		r.responses, r.prompts = true, true
 		return r, err
 	}
 	return c.fitTasks(r, size, len(a.IDs) == 0), err
+}
+
+// find returns the newest tasks that pass the filters, oldest first.
+func (a listTasksArgs) find(t *team, most int) (found []*taskRecord, err error) {
+	ids := slices.Compact(slices.SortedFunc(slices.Values(a.IDs), compareIDs))
+	if _, err := t.tasks(ids...); err != nil {
+		return nil, err
+	}
+	if len(ids) == 0 {
+		stages := taskStages
+		if a.Status == taskPending || a.Status == taskProcessing {
+			stages = []string{a.Status}
+		}
+		ids = t.ids(stages...)
+	}
+	for i := len(ids) - 1; i >= 0 && len(found) < most; i-- {
+		if k := t.task(ids[i]); t.canSee(k) && a.passes(k) {
+			found = append(found, k)
+		}
+	}
+	slices.Reverse(found)
+	if a.Agent != "" && found == nil { // only now, as one that has left the team may still have a history
+		_, err = t.agent(a.Agent)
+	}
+	return found, err
+}
+
+func (a listTasksArgs) passes(k *taskRecord) bool {
+	is := func(wanted, value string) bool { return wanted == "" || wanted == value }
+	return is(a.Agent, k.Agent) && is(a.Status, k.Status) && is(a.Topic, k.Topic)
 }
 
 type cancelTaskArgs struct {
