@@ -215,7 +215,7 @@ const numberLimit = 1 << 16 // prompts' numbers wrap here
 func readTints(capture string, tag int) (lines []tintedLine) {
 	capture = strings.NewReplacer("\x0e", "", "\x0f", "").Replace(capture) // which turn line drawing on and off
 	lines = make([]tintedLine, 0, strings.Count(capture, "\n"))
-	number, reversed := -1, false
+	number, bold := -1, false
 	for raw := range strings.Lines(capture) {
 		l := tintedLine{number: -1, marked: -1}
 		var text strings.Builder
@@ -223,12 +223,12 @@ func readTints(capture string, tag int) (lines []tintedLine) {
 			plain, _, _ := strings.Cut(raw, "\x1b")
 			if plain == "" {
 				sequence := leadingSequence(raw)
-				number, reversed = applyColours(sequence, tag, number, reversed)
+				number, bold = applyColours(sequence, tag, number, bold)
 				raw = raw[len(sequence):]
 				continue
 			}
 			raw = raw[len(plain):]
-			if reversed && (plain == "%" || plain == "#") {
+			if bold && (plain == "%" || plain == "#") {
 				l.marked = text.Len()
 			}
 			if number >= 0 && l.number < 0 {
@@ -257,18 +257,18 @@ func leadingSequence(text string) string {
 	return text
 }
 
-// applyColours returns the prompt's number and whether the video is reversed, after an escape sequence.
-func applyColours(sequence string, tag, number int, reversed bool) (int, bool) {
+// applyColours returns the prompt's number and whether the text is bold, after an escape sequence.
+func applyColours(sequence string, tag, number int, bold bool) (int, bool) {
 	list, isColour := strings.CutSuffix(strings.TrimPrefix(sequence, "\x1b["), "m")
 	if !isColour {
-		return number, reversed
+		return number, bold
 	}
 	for codes := strings.Split(list, ";"); len(codes) > 0; codes = codes[1:] {
 		switch code := codes[0]; code {
 		case "0", "":
-			number, reversed = -1, false
-		case "7", "27":
-			reversed = code == "7"
+			number, bold = -1, false
+		case "1", "22":
+			bold = code == "1"
 		case "59":
 			number = -1
 		case "38", "48", "58":
@@ -286,7 +286,7 @@ func applyColours(sequence string, tag, number int, reversed bool) (int, bool) {
 			}
 		}
 	}
-	return number, reversed
+	return number, bold
 }
 
 // A scrollback is a pane's lines, in which commands are placed.
@@ -377,6 +377,8 @@ func (s scrollback) startByNumber(k recordedCommand) (start int, confirmed bool)
 	return last + 1, false
 }
 
+var morePrompt = lazyRegexp(`^[a-z ]*> |^∙ `)
+
 // endOfEcho returns the line on which the echo of text ends, if it begins after a column of the line at, or else -1.
 func (s scrollback) endOfEcho(at, column int, text string) int {
 	// Line editors wrap as they please, and bash's history joins lines with semicolons.
@@ -396,7 +398,11 @@ func (s scrollback) endOfEcho(at, column int, text string) int {
 			if at++; at == len(s.lines) || common == 0 && begun {
 				return -1
 			}
-			wanted, rest, begun = wanted[common:], squeeze(s.lines[at].text), true
+			next := s.lines[at].text
+			if common == 0 { // a new line of the command may have a prompt that asks for more
+				next = morePrompt().ReplaceAllString(next, "")
+			}
+			wanted, rest, begun = wanted[common:], squeeze(next), true
 		}
 	}
 	return at
@@ -406,9 +412,14 @@ func (s scrollback) endOfEcho(at, column int, text string) int {
 func (s scrollback) echoes(text string) (found []int) {
 	first, _, _ := strings.Cut(text, "\n")
 	for i, l := range s.lines {
-		prompt, rest, shows := strings.Cut(l.text, " "+first)
+		prompt, _, shows := strings.Cut(l.text, " "+head(first, 10))
+		if !shows || !endsInPrompt(prompt+" ") {
+			continue
+		}
+		rest, isWhole := strings.CutPrefix(l.text[len(prompt)+1:], first)
 		isAlone := strings.TrimSpace(rest) == "" || strings.HasPrefix(rest, "   ") // but for a prompt on the right
-		if shows && isAlone && endsInPrompt(prompt+" ") {
+		wraps := !isWhole && strings.HasPrefix(first, strings.TrimSpace(rest)) && s.endOfEcho(i, len(prompt), first) > i
+		if isWhole && isAlone || wraps {
 			found = append(found, i)
 		}
 	}
@@ -471,12 +482,24 @@ func (s scrollback) outputByText(all []recordedCommand, i, start int) (output, g
 	for end > start && prompt != "" && strings.HasPrefix(s.lines[end-1].text+" ", prompt) {
 		end--
 	}
-	echo := start - 1
-	isTall := echo > 0 && end > start && lookAlike(s.lines[echo-1].text, s.lines[end-1].text)
-	if isTall || !strings.HasPrefix(s.lines[echo].text, head(prompt, 2)) {
+	followsEmptyLine := end-2 >= start && strings.TrimSpace(s.lines[end-2].text) == "" // as tall prompts often do
+	if end > start && (followsEmptyLine || !s.hasShortPrompts(prompt)) {
 		gap = gapEnd
 	}
 	return s.textBetween(start, end), gap
+}
+
+// hasShortPrompts reports whether prompts that begin like that one are seen to have no lines above them.
+func (s scrollback) hasShortPrompts(prompt string) bool {
+	roomAbove := false // for the upper line of a prompt
+	for _, l := range s.lines {
+		isPrompt := prompt != "" && strings.HasPrefix(l.text+" ", head(prompt, 4))
+		if isPrompt && !roomAbove {
+			return true
+		}
+		roomAbove = !isPrompt && (roomAbove || strings.TrimSpace(l.text) != "")
+	}
+	return false
 }
 
 // textBetween returns whole lines, without the empty ones at the end, which a prompt may have begun with.

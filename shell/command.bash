@@ -140,8 +140,6 @@ __tmcp_stop() {
 	[[ $BASH_SUBSHELL = 0 && ${BASHPID-$$} = $$ ]] || return 0
 	set +e
 	__tmcp_finish "$1" <>/dev/tty && :
-	# bash before 5.1 would believe that a trap is still running, until another has run.
-	((BASH_VERSINFO * 100 + BASH_VERSINFO[1] >= 501)) || { trap 'trap - RETURN' RETURN; builtin . /dev/null; }
 	trap -p INT >&- || trap - INT # writing to a closed descriptor fails only if there is a trap
 	builtin kill -INT $$
 }
