@@ -355,6 +355,10 @@ var programRows = []struct {
 		lacks(r.t, asked, "walrus")
 		matches(r.t, asked, "Rhyme")
 	}},
+	{"the person leaves", func(r *programRun) {
+		r.says("/exit")
+		matches(r.t, r.becomes(r.kind, agentDead).Detail, "exited with status 0")
+	}},
 }
 
 func TestPrograms(t *testing.T) {
