@@ -260,12 +260,12 @@ func briefing(g agentSpec, team string) string {
 	return text + "\n\n" + g.Instructions
 }
 
-// vetVersion asks the program, beside its start, whether it is too old. A wrapper
-// of the user's is not asked, since it might do its whole work a second time.
+// vetVersion asks the program, beside its start, whether it is too old. A wrapper or
+// a launcher is not asked, since it might install, log in or work a second time.
 func (r *runner) vetVersion(p program, started *exec.Cmd) error {
 	c := parseCommand(r.spec.Command)
 	at, found := c.find(p)
-	if !found || !c.simple {
+	if !found || at > 0 || !c.simple {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(r.ctx, versionPatience)

@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -164,13 +162,11 @@ func (r *runner) work() {
 	defer stopOwn()
 	defer stopAny()
 	for stateChanged := true; r.ctx.Err() == nil; stateChanged = r.pause() {
-		conversation := r.turns.conversation
 		r.observe()
 		if r.obstacle != "" {
 			r.checkWay()
 		}
-		news := r.judge() != r.recorded || r.turns.hasNews() || r.turns.conversation != conversation
-		if stateChanged || news {
+		if stateChanged || r.turns.hasNews() || r.judge() != r.recorded {
 			r.act(r.record())
 		}
 		r.nudge()
@@ -190,7 +186,6 @@ func (r *runner) observe() {
 		seen = sight{activity: booting, detail: "it has not said which version it is"}
 	}
 	r.turns.see(seen, time.Now())
-	r.turns.conversation.Launched = r.turns.conversation.Launched || seen.activity == resting || r.turns.current != nil
 }
 
 // hear passes on what hooks and the driver have reported, and says whether there was anything.
@@ -248,8 +243,9 @@ func (r *runner) record() (o orders) {
 	err := r.change(func(t *team, g *agentRecord) {
 		current = t.recordTurns(g, &r.turns)
 		o, r.dependent = orders{}, false
-		if r.turns.current != nil && (current == nil || current.finished()) {
-			t.recordVerdict(g, nil, having(agentBusy, ""), &r.turns)
+		cancelled := r.turns.current != nil && (current == nil || current.finished())
+		if cancelled {
+			t.recordVerdict(g, nil, having(agentBusy, "its task has been cancelled"), &r.turns)
 			return
 		}
 		if g.Answer != nil && !g.Answer.Handled {
@@ -257,7 +253,7 @@ func (r *runner) record() (o orders) {
 		}
 		if r.turns.current == nil && r.turns.sight.activity == resting {
 			o.taskWaits = t.next(g) != nil
-			r.dependent = !o.taskWaits && slices.ContainsFunc(slices.Collect(maps.Values(t.queued)), func(k *taskRecord) bool { return k.suits(g) })
+			r.dependent = !o.taskWaits && t.hasQueued(g)
 		}
 		t.recordVerdict(g, current, v, &r.turns)
 	})
@@ -271,7 +267,7 @@ func (r *runner) record() (o orders) {
 	r.recorded = v
 	r.turns.stored(current)
 	if !o.taskWaits && !r.turns.dueContinuing(time.Now()) {
-		r.obstacle = ""
+		r.obstacle = "" // nothing is to be sent, so nothing is in the way
 	}
 	if r.judge() != v {
 		r.inbox.wake()
@@ -279,6 +275,7 @@ func (r *runner) record() (o orders) {
 	return o
 }
 
+// act passes on an answer, and delivers a task if nothing is in the way.
 func (r *runner) act(o orders) {
 	if o.answer != nil {
 		r.passAnswer(*o.answer)
@@ -288,8 +285,12 @@ func (r *runner) act(o orders) {
 	}
 	if r.checkWay() && r.turns.current == nil && !r.turns.hasNews() {
 		r.deliver()
+	} else {
+		r.synced = time.Time{} // so that the next round finds the task again
 	}
-	r.inbox.wake()
+	if r.child.isRunning() {
+		r.inbox.wake()
+	}
 }
 
 // deliver takes the agent's next task, and sends it. That is on disk before
@@ -299,7 +300,7 @@ func (r *runner) deliver() {
 	err := r.change(func(t *team, g *agentRecord) {
 		prompt = agentPrompt{}
 		if k := t.next(g); k != nil {
-			t.recordVerdict(g, nil, having(agentIdle, ""), &r.turns)
+			t.recordVerdict(g, nil, having(agentIdle, "it takes a task"), &r.turns)
 			t.begin(k, g)
 			prompt = promptFor(k.task, t.earlier(k))
 		}
@@ -334,7 +335,10 @@ func (r *runner) nudge() {
 		r.turns.current.nudged = time.Now()
 		r.inbox.wake()
 	}
-	if r.turns.dueContinuing(time.Now()) && r.checkWay() && r.turns.dueContinuing(time.Now()) {
+	if !r.turns.dueContinuing(time.Now()) || !r.checkWay() {
+		return
+	}
+	if r.turns.dueContinuing(time.Now()) { // checking the way may have brought news of a person
 		r.send(r.turns.current.continuation())
 	}
 }

@@ -81,7 +81,8 @@ type turns struct {
 	over         []*turn // and not yet stored
 	questions    []openQuestion
 	conversation conversationRef
-	tokens       tokens // not yet added to the agent's
+	onDisk       conversationRef // as it was last stored
+	tokens       tokens          // not yet added to the agent's
 
 	sight      sight
 	sightSince time.Time // when its activity began, or an event last came
@@ -289,6 +290,9 @@ func (s *turns) see(now sight, at time.Time) {
 		s.sightSince = at
 	}
 	s.sight = now
+	if now.activity == resting || s.current != nil {
+		s.conversation.Launched = true
+	}
 	s.questions = slices.DeleteFunc(s.questions, func(q openQuestion) bool {
 		return now.activity == resting || q.shown && now.activity != inDialog
 	})
@@ -477,15 +481,18 @@ func (tr *trouble) describe(now time.Time) string {
 
 // hasNews reports whether there is something to store besides the verdict.
 func (s *turns) hasNews() bool {
-	if s.current == nil {
-		return len(s.over) > 0 || s.tokens != tokens{}
+	switch {
+	case len(s.over) > 0, s.conversation != s.onDisk:
+		return true
+	case s.current == nil:
+		return s.tokens != tokens{} // during a turn they can wait for its end
 	}
-	return len(s.over) > 0 || s.current.task == ""
+	return s.current.task == ""
 }
 
 // stored notes that the news is on disk. k is the current turn's task as it is there.
 func (s *turns) stored(k *taskRecord) {
-	s.over, s.tokens = nil, tokens{}
+	s.over, s.tokens, s.onDisk = nil, tokens{}, s.conversation
 	t := s.current
 	switch {
 	case t == nil:

@@ -170,6 +170,16 @@ func (t *team) recordInterim(g *agentRecord, k *taskRecord, v verdict, current *
 	}
 }
 
+// hasQueued reports whether any task that next has just seen is for an agent, be it ready or not.
+func (t *team) hasQueued(g *agentRecord) bool {
+	for _, k := range t.queued {
+		if k.suits(g) {
+			return true
+		}
+	}
+	return false
+}
+
 // endLingering completes an agent's task if only a background shell keeps it open.
 func (t *team) endLingering(name string) {
 	if k := t.current(name); k != nil && k.Lingers {
