@@ -406,4 +406,8 @@ func (c *codex) answer(ctx context.Context, q questionAsked, answer string) erro
 	return c.dialogs.submit(ctx, q)
 }
 
-func (c *codex) interrupt(context.Context) { c.term.paste("\x1b") }
+func (c *codex) interrupt(context.Context) {
+	if c.turn != "" { // else only its title is behind
+		c.dialogs.escape()
+	}
+}

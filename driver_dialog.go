@@ -20,6 +20,10 @@ import (
 // does not, nothing more is pressed, and the caller gets an error.
 const keyPatience = 10 * time.Second
 
+// escapeInterval is how long one Escape is given to stop a turn. On a busy machine
+// more would arrive together, and two at rest open a list of earlier prompts.
+const escapeInterval = 3 * time.Second
+
 // A dialogRequest is a question that a program has said it will ask.
 type dialogRequest struct {
 	questionAsked
@@ -36,7 +40,8 @@ type dialogs struct {
 	expected []dialogRequest
 	open     string // the key of the one that is showing
 	count    int
-	refused  bool // we have just denied a permission, which may stop the turn
+	escaped  time.Time // when Escape was last pressed in this turn
+	refused  bool      // we have just denied a permission, which may stop the turn
 }
 
 // expect notes a request. It becomes a question once its dialog shows.
@@ -82,7 +87,15 @@ func (d *dialogs) close() {
 // endTurn forgets the turn's requests, some of which a rule may have settled with no dialog.
 func (d *dialogs) endTurn() {
 	d.close()
-	d.expected, d.refused = nil, false
+	d.expected, d.refused, d.escaped = nil, false, time.Time{}
+}
+
+// escape closes any dialog, and stops the turn.
+func (d *dialogs) escape() {
+	if time.Since(d.escaped) > escapeInterval {
+		d.escaped = time.Now()
+		d.term.paste("\x1b")
+	}
 }
 
 // shownRequest returns the request of whose mark the dialog shows the most. Of

@@ -61,7 +61,7 @@ type gemini struct {
 	session string    // empty until it has started
 	resumed time.Time // when it began to load a conversation, if it did
 	ready   bool      // it has shown its input box
-	resting bool      // at the last look
+	doing   activity  // at the last look
 	turn    geminiTurn
 }
 
@@ -123,7 +123,7 @@ func (g *gemini) hear(m hookMessage) {
 	var e geminiHook
 	json.Unmarshal(m.Payload, &e) // a field of a new type spoils no other
 	g.readTranscript(e.Time)
-	if g.turn.running && !g.resting && e.Session != g.session {
+	if g.turn.running && g.doing != resting && e.Session != g.session {
 		return // the model has run another Gemini CLI, which has inherited our hooks
 	}
 	switch e.Name {
@@ -152,7 +152,7 @@ func (g *gemini) hear(m hookMessage) {
 func (g *gemini) beginTurn(e geminiHook) {
 	rejected := g.turn.rejected
 	nudged := !g.turn.nudgeDue.IsZero() && strings.HasPrefix(e.Prompt, "[System: ")
-	g.session, g.resting = e.Session, false
+	g.session, g.doing = e.Session, working
 	g.turn = geminiTurn{running: true, began: e.Time, messages: map[string]bool{}}
 	lasting, err := filepath.EvalSymlinks(e.Transcript) // it names the file by way of this run's home
 	if err != nil {
@@ -318,32 +318,45 @@ func (g *gemini) look() sight {
 	seen := g.sighting()
 	status, _ := seen.judge(kindGemini)
 	g.turn.seenBusy = g.turn.seenBusy || status == agentBusy || status == agentBlocked
-	g.resting = false
 	if g.turn.running && status != agentBusy {
 		g.readTranscript(time.Now())
 	}
-	asksForLogin := geminiLogin().MatchString(geminiDialogIn(seen.screen))
-	if status == agentBlocked && g.turn.running && !asksForLogin {
-		g.confirmForm(geminiDialogIn(seen.screen))
+	g.ready = g.ready || g.hasStarted(seen.screen)
+	dialog := geminiDialogIn(seen.screen)
+	if geminiLogin().MatchString(dialog) {
+		return geminiProgram().notLoggedIn("run gemini to sign in, and then restart-agent")
+	}
+	g.doing = g.judge(status)
+	if g.doing == inDialog {
+		g.confirmForm(dialog)
 		return g.dialogs.follow(seen.screen)
 	}
 	g.dialogs.close()
-	g.ready = g.ready || g.hasStarted(seen.screen)
-	switch {
-	case asksForLogin:
-		return geminiProgram().notLoggedIn("run gemini to sign in, and then restart-agent")
-	case status == agentBlocked:
-		return sight{stuck, g.term.screen(1000)}
-	case status == agentBusy, status == agentUnknown && g.turn.running, !g.turn.mayRest():
+	switch g.doing {
+	case working:
 		g.turn.retries.check(g.term, geminiRetryIn)
-		return sight{activity: working}
-	case g.session == "":
-		return sight{booting, "no hook has reported its start. Its screen: " + g.term.screen(500)}
-	case !g.ready:
-		return sight{booting, g.term.screen(500)}
+	case stuck:
+		return sight{stuck, g.term.screen(1000)}
+	case booting:
+		return sight{booting, "it has not run our first hook, or shows no empty input box: " + g.term.screen(500)}
 	}
-	g.resting = true
-	return sight{activity: resting}
+	return sight{activity: g.doing}
+}
+
+// judge says what Gemini CLI is doing, given the status that its title and screen show.
+func (g *gemini) judge(shown string) activity {
+	ofTurn := g.turn.running || g.doing == inDialog // a dialog stays on the screen a moment after Escape has ended its turn
+	switch {
+	case shown == agentBlocked && ofTurn:
+		return inDialog
+	case shown == agentBlocked:
+		return stuck
+	case shown == agentBusy, shown == agentUnknown && g.turn.running, !g.turn.mayRest():
+		return working
+	case !g.ready:
+		return booting
+	}
+	return resting
 }
 
 // hasStarted reports whether the input box is there to stay. While a conversation loads, it drops a paste.
@@ -449,4 +462,8 @@ func (g *gemini) enterAnswer(ctx context.Context, r dialogRequest, answer string
 	return nil
 }
 
-func (g *gemini) interrupt(context.Context) { g.term.paste("\x1b") }
+func (g *gemini) interrupt(context.Context) {
+	if g.turn.running { // else only its title is behind
+		g.dialogs.escape()
+	}
+}

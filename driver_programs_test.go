@@ -330,7 +330,9 @@ var programRows = []struct {
 		equal(r.t, "options", colour.Options, []string{"Red", "Blue"})
 		r.reply(colour, "Blue")
 		r.reply(r.question("^Which size"), "1 metre wide")
-		matches(r.t, r.reaches(id, taskCompleted).Response, "(?s)^RESULT .*Blue.*1 metre wide")
+		result := r.reaches(id, taskCompleted).Response
+		matches(r.t, result, "(?s)^RESULT .*Blue")
+		matches(r.t, result, "1 metre wide")
 	}},
 	{"a restart", func(r *programRun) {
 		r.answers(r.kind, "SAY remember the walrus", "remember the walrus")

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestAPIErrorsHoldOrFail(t *testing.T) {
@@ -122,4 +123,24 @@ func TestVariablesInACommandAreTakenOver(t *testing.T) {
 	equal(t, "what is left", strings.Fields(parseCommand(plan.spec.Command).without(omit)), []string{"A=1", "opencode"})
 	config, _ := withPlugin(users, "/ours.mjs")
 	equal(t, "settings", config, `{"model":"a/b","plugin":["mine","/ours.mjs"]}`)
+}
+
+func TestGeminiActivity(t *testing.T) {
+	for _, c := range []struct {
+		name  string
+		g     gemini
+		shown string
+		want  activity
+	}{
+		{"a title from before the turn", gemini{turn: geminiTurn{running: true}}, agentIdle, working},
+		{"stopped with no word", gemini{turn: geminiTurn{running: true, seenBusy: true}}, agentIdle, resting},
+		{"a hook has refused the prompt", gemini{turn: geminiTurn{running: true, notice: "Agent execution blocked"}}, agentIdle, resting},
+		{"a draft under a fixed title", gemini{turn: geminiTurn{running: true, seenBusy: true}}, agentUnknown, working},
+		{"about to ask again", gemini{turn: geminiTurn{nudgeDue: time.Now().Add(time.Hour)}}, agentIdle, working},
+		{"a dialog that Escape has closed", gemini{doing: inDialog}, agentBlocked, inDialog},
+		{"a dialog of the person's", gemini{doing: resting}, agentBlocked, stuck},
+	} {
+		c.g.ready = true
+		equal(t, c.name, c.g.judge(c.shown), c.want)
+	}
 }
