@@ -127,6 +127,14 @@ func (r programsRig) patiently(what string, ok func() bool) {
 	}
 }
 
+// completes waits for a task to be completed. OpenCode's first turn, and Gemini CLI's
+// drawing of a long prompt, take as long as a start.
+func (r programsRig) completes(id string) task {
+	r.t.Helper()
+	r.patiently("a task to finish", func() bool { k := r.get(id); return k.finished() })
+	return r.reaches(id, taskCompleted)
+}
+
 func (r programsRig) agentNamed(name string) (found agent) {
 	r.t.Helper()
 	for _, g := range decode[[]agent](r.t, r.call("list-agents", nil).text) {
@@ -163,6 +171,13 @@ type programRun struct {
 	programsRig
 	testedProgram
 	pane string
+}
+
+// showIfFailed logs more of the pane than the rig does, without the padding of a wide screen.
+func (r *programRun) showIfFailed() {
+	if r.t.Failed() {
+		r.t.Log(tail(regexp.MustCompile(`  +|[─▀▄]{3,}`).ReplaceAllString(r.screen(r.pane), "  "), 1500))
+	}
 }
 
 // question waits for one whose text matches pattern.
@@ -223,11 +238,11 @@ var programRows = []struct {
 			matches(r.t, r.becomes(r.kind, agentBlocked).Detail, "(?s)draft.*my own draft")
 			equal(r.t, "meanwhile", r.get(id).Status, taskPending)
 		} else {
-			r.reaches(id, taskCompleted)
+			r.completes(id)
 		}
 		r.sees(r.pane, "my own draft")
 		r.pressUntil("\x05\x15", "an empty box", func() bool { return !strings.Contains(r.screen(r.pane), "my own draft") })
-		equal(r.t, "response", r.reaches(id, taskCompleted).Response, "apart")
+		equal(r.t, "response", r.completes(id).Response, "apart")
 		equal(r.t, "drafts sent", len(r.api.asked("my own draft")), 0)
 	}},
 	{"instructions, tools and tokens", func(r *programRun) {
@@ -245,9 +260,7 @@ var programRows = []struct {
 	{"prompts stay text", func(r *programRun) {
 		long := strings.Repeat("a line of sixty characters, with 日本語 in it, and then more\n", 800) + "the end"
 		for _, prompt := range []string{"!touch ran", "/exit", `ends with \`, "write to a@example.invalid or @nobody", long} {
-			id := r.add(prompt)
-			r.patiently("a prompt to be answered", func() bool { k := r.get(id); return k.finished() }) // Gemini CLI takes seconds to draw a long one
-			equal(r.t, "response", r.get(id).Response, "ok")
+			equal(r.t, "response", r.completes(r.add(prompt)).Response, "ok")
 			equal(r.t, "times that the model got "+quoted(prompt), len(r.api.asked("]\n"+prompt)), 1)
 		}
 		equal(r.t, "a prompt ran as a command", r.made("ran"), false)
@@ -262,7 +275,7 @@ var programRows = []struct {
 		equal(r.t, "meanwhile", r.tasks("wait-for-tasks", obj{"ids": []string{id}, "timeout": 2 * endPatience.Seconds()})[0].Status, taskProcessing)
 		equal(r.t, "its agent", r.agentNamed(r.kind).Status, agentBusy)
 		r.api.open("silence")
-		equal(r.t, "response", r.reaches(id, taskCompleted).Response, "at last")
+		equal(r.t, "response", r.completes(id).Response, "at last")
 	}},
 	{"an API error", func(r *programRun) {
 		k := r.send(r.kind, "FAIL 400")
@@ -274,8 +287,8 @@ var programRows = []struct {
 		matches(r.t, r.becomes(r.kind, agentBlocked).Detail, "rate limit")
 		equal(r.t, "meanwhile", []string{r.get(id).Status, r.get(next).Status}, []string{taskProcessing, taskPending})
 		r.api.limited.Store(0)
-		r.reaches(id, taskCompleted)
-		equal(r.t, "the next response", r.reaches(next, taskCompleted).Response, "queued")
+		r.completes(id)
+		equal(r.t, "the next response", r.completes(next).Response, "queued")
 	}},
 	{"Escape", func(r *programRun) {
 		id, next := r.hold(r.kind, "escape"), r.add("SAY after Escape")
@@ -285,8 +298,8 @@ var programRows = []struct {
 			r.types(r.pane, strings.Repeat("\x15", 8))
 		}
 		r.says("SAY corrected")
-		equal(r.t, "response", r.reaches(id, taskCompleted).Response, "corrected")
-		equal(r.t, "the next response", r.reaches(next, taskCompleted).Response, "after Escape")
+		equal(r.t, "response", r.completes(id).Response, "corrected")
+		equal(r.t, "the next response", r.completes(next).Response, "after Escape")
 	}},
 	{"cancel-task", func(r *programRun) {
 		r.call("cancel-task", obj{"id": r.hold(r.kind, "cancel")})
@@ -307,18 +320,18 @@ var programRows = []struct {
 		r.refuses("answer-agent", obj{"agent": r.kind, "question": first.ID, "answer": "allow"}, "")
 		equal(r.t, "a late answer reached the next dialog", r.made("two"), false)
 		r.reply(second, "allow")
-		equal(r.t, "response", r.reaches(id, taskCompleted).Response, "made")
+		equal(r.t, "response", r.completes(id).Response, "made")
 		equal(r.t, "the allowed command ran", r.made("two"), true)
-		r.reaches(next, taskCompleted)
+		r.completes(next)
 
 		id = r.add(r.runs("touch denied"))
 		r.reply(r.question("touch denied"), "deny")
-		r.reaches(id, taskCompleted)
+		r.completes(id)
 		equal(r.t, "the denied command ran", r.made("denied"), false)
 
 		id = r.add(useTool(r.ourTool("kill-agent"), obj{"agent": "nobody"}))
 		r.reply(r.question(`(?s)kill.agent.*agent: nobody`), "allow")
-		matches(r.t, r.reaches(id, taskCompleted).Response, "(?s)^RESULT .*nobody")
+		matches(r.t, r.completes(id).Response, "(?s)^RESULT .*nobody")
 	}},
 	{"questions", func(r *programRun) {
 		ask := func(text, one, other string) obj {
@@ -330,7 +343,7 @@ var programRows = []struct {
 		equal(r.t, "options", colour.Options, []string{"Red", "Blue"})
 		r.reply(colour, "Blue")
 		r.reply(r.question("^Which size"), "1 metre wide")
-		result := r.reaches(id, taskCompleted).Response
+		result := r.completes(id).Response
 		matches(r.t, result, "(?s)^RESULT .*Blue")
 		matches(r.t, result, "1 metre wide")
 	}},
@@ -339,7 +352,7 @@ var programRows = []struct {
 		r.restart()
 		r.call("restart-agent", obj{"agent": r.kind})
 		r.pane = r.started(r.kind).PaneID
-		k := r.send(r.kind, "SAY carried on")
+		k := r.completes(r.add("SAY carried on"))
 		equal(r.t, "response", k.Response+k.Error, "carried on")
 		equal(r.t, "tokens", r.get(k.ID).Tokens, mockTokens)
 		matches(r.t, fmt.Sprint(r.api.asked("carried on")), "remember the walrus")
@@ -370,11 +383,7 @@ func TestPrograms(t *testing.T) {
 			r := &programRun{programsRig: newProgramsRig(t), testedProgram: p}
 			settings := r.read(p.settings)
 			r.pane = r.launch(p, obj{"role": "poet", "instructions": "Rhyme $(always)."}).PaneID
-			defer func() {
-				if t.Failed() {
-					t.Logf("%+v\n%s", r.agentNamed(p.kind).Detail, tail(regexp.MustCompile(`  +|───+`).ReplaceAllString(r.screen(r.pane), "  "), 1500))
-				}
-			}()
+			defer r.showIfFailed()
 			for _, row := range programRows {
 				t.Logf("%s %s", time.Now().Format(time.TimeOnly), row.name)
 				row.run(r)
@@ -398,7 +407,7 @@ func TestProgramsPipeline(t *testing.T) {
 	for i, p := range testedPrograms {
 		last = []string{r.add(fmt.Sprintf("SAY step %d, by %s", i, p.kind), obj{"agent": p.kind, "after": last})}
 	}
-	r.patiently("the last step", func() bool { k := r.get(last[0]); return k.finished() })
+	r.completes(last[0])
 	for i, k := range r.history() {
 		p := testedPrograms[i]
 		equal(t, "a step", []string{k.Agent, k.Response, k.Error}, []string{p.kind, fmt.Sprintf("step %d, by %s", i, p.kind), ""})
@@ -415,6 +424,7 @@ func TestProgramsStartedByHand(t *testing.T) {
 		t.Run(p.kind, func(t *testing.T) {
 			r := &programRun{programsRig: newProgramsRig(t), testedProgram: p}
 			r.pane = r.shell("bash", "-c", r.project, "-x", "120", "-y", "40")
+			defer r.showIfFailed()
 			shown := func() (agent paneAgent) {
 				if found := decode[[]pane](t, r.call("list-panes", nil).text)[0].Agent; found != nil {
 					agent = *found
@@ -429,7 +439,7 @@ func TestProgramsStartedByHand(t *testing.T) {
 			r.types(r.pane, p.command+"\r")
 			becomes(agentIdle)
 			r.says("HOLD person ;; " + r.runs("touch made"))
-			eventually(t, "the model to be asked", func() bool { return len(r.api.asked("HOLD person")) > 0 })
+			r.patiently("the model to be asked", func() bool { return len(r.api.asked("HOLD person")) > 0 })
 			becomes(agentBusy)
 			r.api.open("person")
 			becomes(agentBlocked)
