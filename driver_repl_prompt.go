@@ -130,7 +130,8 @@ func (p *replPrompt) displaced(s replSnapshot, shown string) bool {
 
 // asks reports whether the program waits for an answer.
 func (p *replPrompt) asks(s replSnapshot) bool {
-	if p.known && !p.mode.cooked && s.tty.mode.cooked && s.tty.reader {
+	reading := s.tty.reader || macLimits && s.awaitsInput // macOS shows no reader
+	if p.known && !p.mode.cooked && s.tty.mode.cooked && reading {
 		return true // something that it ran is reading
 	}
 	l := lastLineOf(s.text)

@@ -17,9 +17,9 @@ const (
 	ioctlUnread     = 0x4004667f // FIONREAD
 )
 
-// seesReader reports whether a process is blocked reading the terminal, and
+// hasReader reports whether a process is blocked reading the terminal, and
 // whether this system can tell.
-func (tty) seesReader() (blocked, known bool) { return false, false }
+func (tty) hasReader() (blocked, known bool) { return false, false }
 
 // What sysctl(3) is asked, from <sys/sysctl.h>.
 const (

@@ -33,19 +33,9 @@ type ttyProcess struct {
 // inputSigns is one look at a terminal whose program has fallen silent.
 type inputSigns struct {
 	mode          ttyMode
-	reader, known bool         // as seesReader gives them
+	reader, known bool         // as hasReader gives them
 	processes     []ttyProcess // only where a reader cannot be seen
 	last          string       // the unfinished last line
-}
-
-// hasReader reports whether a process is blocked reading the terminal. Unless that
-// is known, true is an inference from the foreground program, and false says nothing.
-func (t tty) hasReader() (blocked, known bool) {
-	if blocked, known := t.seesReader(); known {
-		return blocked, true
-	}
-	mode, _ := t.mode()
-	return mode.cooked && mustBeReading(foregroundLeaves(t.processes())), false
 }
 
 // awaitsInput reports whether a program that fell silent after the unfinished
@@ -56,7 +46,7 @@ func (t tty) awaitsInput(last string) bool {
 		return false
 	}
 	signs := inputSigns{mode: mode, last: last}
-	signs.reader, signs.known = t.seesReader()
+	signs.reader, signs.known = t.hasReader()
 	if !signs.known && mode.cooked {
 		signs.processes = t.processes()
 	}
@@ -116,7 +106,8 @@ func (p ttyProcess) program() string {
 func (p ttyProcess) mayRead() bool { return p.asleep && p.program() != "sleep" }
 
 // mustBeReading is true if the foreground is one sleeping process that has nothing
-// else to wait for: a shell with no child, or a filter that was given no file.
+// else to wait for: a shell with no child, or a filter that was given no file. A
+// shell looks like that for a moment as it starts a program, so this holds only after a silence.
 func mustBeReading(leaves []ttyProcess) bool {
 	if len(leaves) != 1 || !leaves[0].asleep {
 		return false

@@ -18,9 +18,9 @@ const (
 	ioctlUnread     = syscall.TIOCINQ
 )
 
-// seesReader reports whether a process is blocked reading the terminal, and
+// hasReader reports whether a process is blocked reading the terminal, and
 // whether this system can tell. Such a process holds a lock that every read needs.
-func (t tty) seesReader() (blocked, known bool) {
+func (t tty) hasReader() (blocked, known bool) {
 	if macLimits {
 		return false, false
 	}
