@@ -136,7 +136,8 @@ func (r *runner) startProgram(detached bool) error {
 	if err := command.Start(); err != nil {
 		return err
 	}
-	c.process, r.child, r.turns.started = command.Process, c, time.Now()
+	c.process, r.child = command.Process, c
+	r.turns.readyBy = time.Now().Add(startPatience + p.slowStart)
 	go c.watchTerminal(r.ctx, r.die)
 	go func() {
 		if err := r.vetVersion(p, command); err != nil {

@@ -86,10 +86,10 @@ type turns struct {
 
 	sight      sight
 	sightSince time.Time // when its activity began, or an event last came
-	started    time.Time
-	lastID     string // of the last turn that the program accepted
-	ignoredID  string // of a turn that belongs to no task
-	aside      string // what a person typed while the current turn ran
+	readyBy    time.Time // after which a program that is still booting is blocked
+	lastID     string    // of the last turn that the program accepted
+	ignoredID  string    // of a turn that belongs to no task
+	aside      string    // what a person typed while the current turn ran
 }
 
 // header begins every prompt of ours for a task.
@@ -440,7 +440,7 @@ func (s *turns) judge(now time.Time) verdict {
 			return blockedBy(holdInterrupted, detail)
 		}
 		return blockedBy(holdScreen, detail)
-	case s.sight.activity == booting && now.Sub(s.started) > startPatience:
+	case s.sight.activity == booting && now.After(s.readyBy):
 		return blockedBy(holdScreen, "it is not ready yet: "+s.sight.detail)
 	case s.sight.activity == booting:
 		return having(agentStarting, "its program is booting")

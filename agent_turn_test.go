@@ -126,7 +126,7 @@ func TestTurnsAreJudged(t *testing.T) {
 		{"a cancelled turn's late end", []any{begun, cancel{}, nudgeOnce{}, resting, deliver("k"), ours("2"), says("1", "stale"), resting}, "busy [k ]"},
 	} {
 		s := turnScript{now: time.Now()}
-		s.started = s.now
+		s.readyBy = s.now.Add(startPatience)
 		s.play(c.steps...)
 		equal(t, c.name, s.summary(), c.want)
 	}

@@ -32,6 +32,9 @@ type program struct {
 	npm    string // its package, by which a command such as npx is recognised
 	oldest string // the oldest version that is known to work
 
+	// slowStart is how much longer than startPatience it may take to start.
+	slowStart time.Duration
+
 	// Names of variables, in which * stands for any text. Those in env come from
 	// the process that starts the agent. Those in secrets are kept from agents of
 	// other kinds.

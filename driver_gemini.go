@@ -34,8 +34,9 @@ func geminiProgram() program {
 	const batch = "it must be interactive; leave that out"
 	return program{
 		kind: kindGemini, name: "Gemini CLI", npm: "@google/gemini-cli", oldest: "0.72.0",
-		env:     []string{"GEMINI_*", "GOOGLE_*"},
-		secrets: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"},
+		slowStart: 70 * time.Second,
+		env:       []string{"GEMINI_*", "GOOGLE_*"},
+		secrets:   []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"},
 		flags: flagSyntax{
 			switches: []string{"-d", "--debug", "-y", "--yolo", "--skip-trust", "--screen-reader"},
 			refused: map[string]string{"-p": batch, "--prompt": batch, "--acp": batch, "--experimental-acp": batch,

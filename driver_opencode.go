@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 //go:embed driver_opencode.js
@@ -28,8 +29,9 @@ func opencodeProgram() program {
 		"MISTRAL_API_KEY", "DEEPSEEK_API_KEY", "XAI_API_KEY"}
 	return program{
 		kind: kindOpenCode, name: "OpenCode", npm: "opencode-ai", oldest: "1.19.5",
-		env:     append(providers, "OPENCODE_*"),
-		secrets: []string{"OPENCODE_API_KEY", "OPENCODE_AUTH_CONTENT"},
+		slowStart: 70 * time.Second,
+		env:       append(providers, "OPENCODE_*"),
+		secrets:   []string{"OPENCODE_API_KEY", "OPENCODE_AUTH_CONTENT"},
 		flags: flagSyntax{
 			switches: []string{"--print-logs", "--pure", "--mdns", "-c", "--continue", "--fork", "--auto", "--mini", "--no-replay"},
 			refused: map[string]string{
