@@ -140,8 +140,11 @@ func (at prompt) isRead(known string) bool {
 	}
 	for _, l := range slices.Backward(above) {
 		if ranSomething().MatchString(l.text) {
-			askedByRead := readCommand().MatchString(l.text) && !strings.HasPrefix(l.text, at.left)
-			return isUnlike(l.text) && (askingLine().MatchString(at.left) || askedByRead) || askedByRead && at.left == ""
+			askedByRead := readCommand().MatchString(l.text) && (at.left == "" || !strings.HasPrefix(l.text, at.left))
+			if askedByRead && strings.Contains(l.text, strings.TrimSpace(at.left)) { // it shows its own question
+				return true
+			}
+			return isUnlike(l.text) && (askingLine().MatchString(at.left) || askedByRead)
 		}
 	}
 	// No command is in sight, as after a clear. zsh asks with a line editor only in vared, for a labelled value.
@@ -207,11 +210,16 @@ func (at prompt) continuedLines() (first int, code string) {
 
 var searchPrompt = lazyRegexp(`^\((failed )?(reverse-)?i-search\)|^(failing )?(bck|fwd)-i-search:`)
 
+// isSearching reports whether a search of the history is open. bash shows that on the caret's line, and zsh below it.
+func (at prompt) isSearching() bool {
+	return slices.ContainsFunc(at.view.lines[at.view.caretLine():], func(l line) bool { return searchPrompt().MatchString(l.text) })
+}
+
 // isMidWord reports whether the caret follows something that was typed. Any key
 // could disturb that, as by ending a search or taking back the slash of a completion.
 func (at prompt) isMidWord(known string) bool {
 	endsAsPrompt := strings.HasSuffix(at.left, " ") || strings.ContainsAny(tail(at.left, 1), promptSigns)
-	return searchPrompt().MatchString(at.left) || !endsAsPrompt && at.left != known && ranSomething().MatchString(at.left)
+	return at.isSearching() || !endsAsPrompt && at.left != known && ranSomething().MatchString(at.left)
 }
 
 // hasTextAhead reports whether the caret is within or before something that was typed.

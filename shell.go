@@ -51,7 +51,7 @@ func (s shell) helperKey() string {
 	if s == fish {
 		return "\x1b[24;8~" // Ctrl-Alt-Shift-F12, since fish 4 binds only keys that have names
 	}
-	return "\x1b[W"
+	return "\x1b[w"
 }
 
 // code returns the files of s with those names, without their comments.
@@ -189,7 +189,14 @@ func (p plan) contain(code string) string {
 // typedLines returns what goes in the line editor, and what does if the shell cannot parse that.
 func (p plan) typedLines() (line, safeLine string) {
 	line, safeLine = strings.TrimRight(p.command, "\n"), p.evalLine()
-	if len(line) > longestShown || isIncomplete(line, p.shell) {
+	needsEval := len(line) > longestShown || isIncomplete(line, p.shell)
+	if p.shell == bash && (len(line) > longestShown || hasSeveralParts(line)) {
+		// Ctrl-C stops the later parts only of a list or a loop. A list is parsed
+		// all at once, which is too soon for an alias that an earlier part defines.
+		line, safeLine = "{ "+line+"\n}", "for _ in 1; do "+safeLine+"; done"
+		needsEval = needsEval || slices.ContainsFunc([]string{"alias", "shopt", "source", "."}, p.calling)
+	}
+	if needsEval {
 		line = safeLine
 	}
 	if p.protection == inSubshell {

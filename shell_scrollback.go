@@ -207,7 +207,9 @@ func (s scrollback) endOfEcho(at, column int, text string) int {
 			for common < min(len(rest), len(wanted)) && rest[common] == wanted[common] {
 				common++
 			}
-			if at++; at == len(s.lines) || common == 0 && begun {
+			isComment := strings.HasPrefix(rest[common:], "#") // which bash's history leaves out
+			at++
+			if at == len(s.lines) || common == 0 && begun && rest != "" && !isComment {
 				return -1
 			}
 			next := s.lines[at].text

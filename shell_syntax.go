@@ -103,8 +103,9 @@ func (c invocation) endsShell(s shell) bool {
 			if arg == "--" || s == fish {
 				break
 			}
-			errexit := strings.EqualFold(strings.ReplaceAll(arg, "_", ""), "errexit") && (i == 0 || args[i-1] != "+o")
-			if errexit || name == "set" && strings.HasPrefix(arg, "-") && strings.Contains(arg, "e") {
+			byName := strings.EqualFold(strings.ReplaceAll(arg, "_", ""), "errexit") && (i == 0 || args[i-1] != "+o")
+			byLetter := name == "set" && strings.HasPrefix(arg, "-") && strings.Contains(arg, "e")
+			if byName || byLetter {
 				return true
 			}
 		}
@@ -124,7 +125,8 @@ func (c invocation) opensShell() bool {
 	case shellNamed(name) != "" || name == "$SHELL":
 		return interactive(words)
 	}
-	return slices.Contains([]string{"su", "newgrp", "nix-shell"}, words[0]) || len(words) == 2 && (words[1] == "shell" || words[1] == "develop" && words[0] == "nix")
+	isShellSubcommand := len(words) == 2 && words[1] == "shell" || slices.Equal(words, []string{"nix", "develop"})
+	return isShellSubcommand || slices.Contains([]string{"su", "newgrp", "nix-shell"}, words[0])
 }
 
 var plainWord = lazyRegexp(`^[\w./~:+,@%-]{1,200}$|^\[\[?$`)
@@ -149,6 +151,17 @@ func possibleFunctions(calls []invocation) (words []string, opaque bool) {
 func isIncomplete(line string, s shell) bool {
 	backslashes := len(line) - len(strings.TrimRight(line, `\`))
 	return withoutComments(line) == "" || backslashes%2 == 1 || s == zsh && unfinished(line)
+}
+
+// hasSeveralParts reports whether code is whole before its last line. bash would
+// run each part as if typed in turn, and so go on after Ctrl-C or the guard.
+func hasSeveralParts(code string) bool {
+	for end, c := range code {
+		if c == '\n' && !unfinished(code[:end]) {
+			return true
+		}
+	}
+	return false
 }
 
 const (
@@ -217,91 +230,159 @@ func unfinished(code string) bool {
 // splitCode is simpleCommands, and also reports whether the code stops within a
 // quote, a bracket or a here-document, or after a backslash or an operator.
 func splitCode(code string, s shell) (commands [][]string, open bool) {
-	var (
-		words   []string
-		word    strings.Builder
-		inWord  bool
-		unended bool     // a here-document has no end
-		nesting []byte   // the open (, ` and "
-		ends    []string // of the here-documents that begin at the next line
-	)
-	hidden := func() bool { return len(nesting) > 1 || len(nesting) == 1 && nesting[0] != '"' }
-	add := func(text string) {
-		if inWord, open = true, false; !hidden() {
-			word.WriteString(text)
-		}
+	l := lexer{code: code, shell: s}
+	for l.at < len(code) {
+		l.at += l.step()
 	}
-	endWord := func(andCommand bool) {
-		if inWord = false; word.Len() > 0 && !hidden() {
-			words = append(words, word.String())
-			word.Reset()
-		}
-		if andCommand && words != nil && !hidden() {
-			commands, words = append(commands, words), nil
-		}
+	open = l.expectsMore || l.heredocUnended || len(l.nesting) > 0
+	l.nesting = nil
+	l.endCommand()
+	return l.commands, open
+}
+
+// A lexer splits code into commands and words.
+type lexer struct {
+	code  string
+	shell shell
+	at    int
+
+	commands [][]string
+	words    []string // of the command so far
+	word     strings.Builder
+	inWord   bool // which an empty word can be too
+
+	nesting        []byte   // the (, ` and " that are open
+	heredocEnds    []string // of the here-documents that begin at the next line
+	heredocUnended bool
+	expectsMore    bool // the last thing was an operator, a backslash or an open quote
+}
+
+// inSubshell reports whether the text now runs in a subshell, and so is left out.
+func (l *lexer) inSubshell() bool {
+	return len(l.nesting) > 1 || len(l.nesting) == 1 && l.nesting[0] != '"'
+}
+
+func (l *lexer) add(text string) {
+	l.inWord, l.expectsMore = true, false
+	if !l.inSubshell() {
+		l.word.WriteString(text)
 	}
-	for i := 0; i < len(code); i++ {
-		c, rest := code[i], code[i+1:]
-		var within byte
-		if len(nesting) > 0 {
-			within = nesting[len(nesting)-1]
-		}
-		switch {
-		case c == '\\' && rest != "":
-			if i++; rest[0] != '\n' {
-				add(rest[:1])
-			} else {
-				open = true
-			}
-		case c == within && c != '(' && c != 0, c == ')' && within == '(':
-			nesting = nesting[:len(nesting)-1]
-			if open = c == ')' && code[i-1] == '(' && (i < 2 || !strings.Contains("=$", code[i-2:i-1])); open && !hidden() {
-				if word.Len() == 0 && len(words) > 0 { // a space came after the function's name
-					words[len(words)-1] += "()"
-				} else {
-					word.WriteString("()")
-				}
-			}
-			if c == ')' && !hidden() && !substituting(code[:i]) {
-				endWord(true) // a function's name or a pattern of case, and a command follows
-			}
-		case c == '`' && s != fish, c == '"', c == '(' && (within != '"' || code[i-1] == '$'):
-			inWord, nesting = c != '(', append(nesting, c)
-		case within == '"':
-			add(string(c))
-		case c == '\'':
-			n := quotedLength(rest, s == fish || i > 0 && code[i-1] == '$')
-			add(rest[:n])
-			i, open = i+n+1, n == len(rest)
-		case c == '#' && !inWord:
-			comment, _, _ := strings.Cut(rest, "\n")
-			i += len(comment)
-		case c == '<' && strings.HasPrefix(rest, "<<"):
-			add("<<<")
-			i += 2
-		case c == '<' && heredoc().MatchString(code[i:min(len(code), i+200)]):
-			m := heredoc().FindStringSubmatch(code[i:min(len(code), i+200)])
-			ends = append(ends, m[1]+m[2]+m[3])
-			i += len(m[0]) - 1
-		case c == '\n':
-			endWord(true)
-			for _, end := range ends {
-				n := heredocLength(code[i+1:], end)
-				i, unended = i+n, unended || n == 0
-			}
-			ends = nil
-		case c == '&' && (i > 0 && strings.IndexByte("<>", code[i-1]) >= 0 || strings.HasPrefix(rest, ">")):
-			add("&")
-		case strings.IndexByte(";&|) \t\r", c) >= 0:
-			endWord(c > ' ')
-			open = c == '|' || c == '&' && i > 0 && code[i-1] == '&' || open && c <= ' '
-		default:
-			add(code[i : i+1])
-		}
+}
+
+func (l *lexer) endWord() {
+	l.inWord = false
+	if l.word.Len() > 0 && !l.inSubshell() {
+		l.words = append(l.words, l.word.String())
+		l.word.Reset()
 	}
-	open, nesting = open || unended || len(nesting) > 0, nil
-	endWord(true)
-	return commands, open
+}
+
+func (l *lexer) endCommand() {
+	l.endWord()
+	if l.words != nil && !l.inSubshell() {
+		l.commands, l.words = append(l.commands, l.words), nil
+	}
+}
+
+// follows reports whether the byte before the present one is among chars.
+func (l *lexer) follows(chars string) bool {
+	return l.at > 0 && strings.IndexByte(chars, l.code[l.at-1]) >= 0
+}
+
+// step reads what begins at l.at, and returns its length.
+func (l *lexer) step() int {
+	c, rest := l.code[l.at], l.code[l.at+1:]
+	var within byte
+	if len(l.nesting) > 0 {
+		within = l.nesting[len(l.nesting)-1]
+	}
+	closes := c == ')' && within == '(' || c == within && (c == '"' || c == '`')
+	opens := c == '"' || c == '`' && l.shell != fish || c == '(' && (within != '"' || l.follows("$"))
+	switch {
+	case c == '\\' && strings.HasPrefix(rest, "\n"):
+		l.expectsMore = true
+		return 2
+	case c == '\\' && rest != "":
+		l.add(rest[:1])
+		return 2
+	case closes:
+		l.close(c)
+	case opens:
+		l.inWord, l.nesting = c != '(', append(l.nesting, c)
+	case within == '"':
+		l.add(l.code[l.at : l.at+1])
+	case c == '\'':
+		n := quotedLength(rest, l.shell == fish || l.follows("$"))
+		l.add(rest[:n])
+		l.expectsMore = n == len(rest)
+		return n + 2
+	case c == '#' && !l.inWord:
+		comment, _, _ := strings.Cut(rest, "\n")
+		return 1 + len(comment)
+	case c == '<':
+		return l.input()
+	case c == '\n':
+		return l.newline()
+	case c == '&' && (l.follows("<>") || strings.HasPrefix(rest, ">")): // part of a redirection
+		l.add("&")
+	case c == ' ' || c == '\t' || c == '\r':
+		l.endWord()
+	case strings.IndexByte(";&|)", c) >= 0:
+		l.endCommand()
+		l.expectsMore = c == '|' || c == '&' && l.follows("&")
+	default:
+		l.add(l.code[l.at : l.at+1])
+	}
+	return 1
+}
+
+// close reads the c that ends the innermost bracket or quote.
+func (l *lexer) close(c byte) {
+	l.nesting = l.nesting[:len(l.nesting)-1]
+	before := l.code[:l.at]
+	isEmptyPair := c == ')' && l.follows("(")
+	definesFunction := isEmptyPair && !strings.HasSuffix(before, "=(") && !strings.HasSuffix(before, "$(")
+	l.expectsMore = definesFunction
+	if c != ')' || l.inSubshell() {
+		return
+	}
+	if definesFunction && l.word.Len() == 0 && len(l.words) > 0 { // a space came after its name
+		l.words[len(l.words)-1] += "()"
+	} else if definesFunction {
+		l.word.WriteString("()")
+	}
+	if !substituting(before) {
+		l.endCommand() // it was a function's name or a pattern of case, and a command follows
+	}
+}
+
+// input reads a redirection that begins with <.
+func (l *lexer) input() int {
+	const longestEnd = 200
+	rest := l.code[l.at:]
+	if strings.HasPrefix(rest, "<<<") {
+		l.add("<<<")
+		return 3
+	}
+	if m := heredoc().FindStringSubmatch(head(rest, longestEnd)); m != nil {
+		l.heredocEnds = append(l.heredocEnds, m[1]+m[2]+m[3])
+		return len(m[0])
+	}
+	l.add("<")
+	return 1
+}
+
+// newline reads the end of a line, and the here-documents that follow it.
+func (l *lexer) newline() int {
+	l.endCommand()
+	length := 1
+	for _, end := range l.heredocEnds {
+		n := heredocLength(l.code[l.at+length:], end)
+		length += n
+		l.heredocUnended = l.heredocUnended || n == 0
+	}
+	l.heredocEnds = nil
+	return length
 }
 
 // substituting reports whether the last ( in code begins a substitution or an array.

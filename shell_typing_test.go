@@ -296,3 +296,42 @@ var frameworks = []framework{
 	{name: "powerlevel10k's transient prompt", shell: "zsh", path: "powerlevel10k/powerlevel10k.zsh-theme",
 		lines: powerlevel10k + ". DIR/powerlevel10k/config/p10k-lean.zsh; POWERLEVEL9K_TRANSIENT_PROMPT=always"},
 }
+
+func TestLaterLinesStopWithTheCommand(t *testing.T) {
+	inEachShell(t, func(t *testing.T, r *rig, shell string) {
+		pane, h := r.shell(shell), r.serve()
+		got := h.call("execute-command", obj{"paneId": pane, "command": "sh -c 'echo go; exec sleep 100'\ntouch ran", "waitFor": "^go"})
+		h.call("send-keys", obj{"paneId": pane, "keys": []string{"C-c"}, "timeout": 0})
+		equal(t, "interrupted", h.call("get-command-result", obj{"commandId": got.commandID(), "timeout": 30}).header("Exit code"), "130")
+		if shell != "fish" { // whose exit ends only the file
+			r.write(".ends", "exit 5\n")
+			equal(t, "guarded", h.run(pane, ". ./.ends\ntouch ran").header("Exit code"), "5")
+		}
+		equal(t, "files", h.run(pane, "ls").output(), "")
+	})
+}
+
+func TestThePersonsLaterHookIsKept(t *testing.T) {
+	r := newRig(t)
+	pane, h := r.shell("bash"), r.serve()
+	h.run(pane, `PROMPT_COMMAND+=(': one'); PROMPT_COMMAND+=(': two')`)
+	h.run(pane, ". /dev/null")
+	matches(t, h.run(pane, `printf '%s\n' "${PROMPT_COMMAND[@]}"`).output(), `(?s): one\n.*: two\n`)
+}
+
+func TestKeysLeftHalfPressed(t *testing.T) {
+	t.Parallel()
+	for _, shell := range []string{"bash", "zsh"} {
+		t.Run(shell, func(t *testing.T) {
+			r := newRig(t)
+			pane, h := r.shell(shell), r.serve()
+			h.run(pane, "true")
+			for _, key := range []string{"Escape", "C-x"} {
+				h.call("send-keys", obj{"paneId": pane, "keys": []string{key}, "timeout": 0.2})
+				equal(t, "after "+key, h.run(pane, "echo fine").output(), "fine\n")
+			}
+			h.call("send-keys", obj{"paneId": pane, "keys": []string{"C-r"}, "waitFor": "search"})
+			h.refuses("execute-command", obj{"paneId": pane, "command": "true"}, "text typed")
+		})
+	}
+}

@@ -333,10 +333,14 @@ func (c *call) screenInstead(p pane, h history) capturedCommand {
 	if h.running {
 		k.Status = "pending"
 	}
-	if h.isRecorded {
+	const unrecorded = "This pane does not record its commands, so this is its screen, with no exit code. "
+	switch {
+	case h.isRecorded:
 		k.Note = "No command has run in this shell yet, so this is its screen."
-	} else {
-		k.Note = "This shell does not record its commands, so this is its screen, with no exit code. To record them, add to its rc file: " + h.shell.initLine()
+	case h.shell == "":
+		k.Note = unrecorded + "Only bash, zsh and fish can, with a line in the rc file such as: " + bash.initLine()
+	default:
+		k.Note = unrecorded + "To record them, add to the shell's rc file: " + h.shell.initLine()
 	}
 	return k
 }

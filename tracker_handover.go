@@ -2,38 +2,27 @@ package main
 
 // The handover gets one command started at a pane's prompt.
 //
-// With the helper, it is one key. Without, the line is first found to be empty,
-// and then one line is entered: the one that loads the helper, or the stub. Every
-// write of ours is whole in itself, and goes only if no key of the person's has
+// With the helper, it is one key. Without, the line is first found to be empty
+// (tracker_probe.go), and then one line is entered: the one that loads the helper,
+// or the stub (tracker_stub.go).
+//
+// Every write of ours is whole in itself, and goes only if no key of the person's has
 // come since we looked. When one has, we wait for them and begin again.
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log"
 	"os"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
 )
 
-// Keys, as a terminal sends them.
-const (
-	keyLeft    = "\x1b[D"
-	keyRight   = "\x1b[C"
-	keyHome    = "\x1b[H"
-	keyEnd     = "\x1b[F"
-	keyReprint = "\x12" // Ctrl-R, at which the kernel shows the line so far
-)
-
 const (
 	// echoLimit is how long a shell may take to answer a key. After that, the pane is refused.
 	echoLimit = 5 * time.Second
-	// viModeDelay is how long the probe's letter may take before we try leaving vi's command mode.
-	viModeDelay = 300 * time.Millisecond
 	// answerLimit is how long the helper may take over a key that it has read. After that, the request is withdrawn.
 	answerLimit = 2 * time.Second
 	// answerCheck is how often we look for the helper's answer. Only a refusal is delayed by it.
@@ -132,7 +121,8 @@ func (h *handover) attempt() error {
 
 // isDisturbable reports whether even the helper's key could spoil something that a person has begun.
 func (h *handover) isDisturbable(m paneMemory) bool {
-	return searchPrompt().MatchString(h.at.left) || h.at.shell == zsh && h.at.isMidWord(m.prompt) && strings.HasSuffix(h.at.left, "/")
+	hasCompleted := h.at.shell == zsh && h.at.isMidWord(m.prompt) && strings.HasSuffix(h.at.left, "/")
+	return hasCompleted || h.at.isSearching()
 }
 
 // press sends keys, unless the pane has been touched since we looked.
@@ -234,151 +224,6 @@ func (h *handover) unconfirmed() error {
 	return fmt.Errorf("the shell in pane %s did not confirm that the command had started; look with capture-pane before trying again", h.job.pane.ID)
 }
 
-// checkEmpty makes sure that nothing is typed at the prompt, which can look like anything.
-func (h *handover) checkEmpty(m paneMemory) error {
-	isKnown := h.at.left != "" && h.at.left == m.prompt
-	var err error
-	switch {
-	case h.at.mode.cooked || isKnown && m.farCooked:
-		err = h.probeKernel()
-	case isKnown:
-		return nil
-	case h.job.marks.onScreen:
-		err = h.probeByScreen()
-	default:
-		err = h.probeEditor()
-	}
-	if err == nil {
-		h.remember(h.job.pane, func(m *paneMemory) { m.prompt, m.farCooked = h.at.left, h.at.shell == unknown && h.at.mode.cooked })
-	}
-	return err
-}
-
-// steps returns keys that move the caret back and forth, and are silent on an empty line.
-func (h *handover) steps() (back, forth string) {
-	if h.at.shell == bash {
-		return keyHome, keyEnd
-	}
-	return keyLeft, keyRight
-}
-
-// insertMode returns keys that cancel out, except that on an empty line they leave vi's command mode.
-func (h *handover) insertMode() string {
-	return probeLetter + h.at.mode.erase + "i" + h.at.mode.erase
-}
-
-// probeEditor asks a line editor whether there is anything before its caret.
-func (h *handover) probeEditor() error {
-	back, forth := h.steps()
-	// With one letter, fish would erase it before it had drawn it.
-	probe := back + probeLetter + probeLetter + h.at.mode.erase + h.at.mode.erase + forth
-	var printed string
-	listen := func(limit time.Duration) probeResult {
-		deadline := time.Now().Add(limit)
-		for judgeProbe(printed) == probeUnanswered {
-			data, err := h.job.tap.read(deadline)
-			if err != nil {
-				break
-			}
-			printed += string(data)
-		}
-		log.Printf("the probe printed %.200q", printed)
-		return judgeProbe(printed)
-	}
-	if err := h.press(keyPress{keys: probe}); err != nil {
-		return err
-	}
-	result, sent := listen(viModeDelay), 1
-	if result == probeUnanswered {
-		if err := h.press(keyPress{keys: "i" + h.at.mode.erase + probe}); err != nil {
-			return err
-		}
-		result, sent = listen(echoLimit), 2
-	}
-	switch result {
-	case probeEmpty:
-		return h.awaitSameLine()
-	case probeText:
-		h.awaitSameLine()
-		if h.doubts++; h.doubts == 1 { // a prompt that is drawn again just then looks the same
-			return errAgain
-		}
-		return h.at.hasText(h.job.pane)
-	case probeCooked:
-		return h.probeFarKernel(sent * len(back+forth))
-	case probeUnclear:
-		return errAgain
-	}
-	if h.at.shell != unknown && !h.job.tty.hasInput() { // it reads and shows nothing, as after stty -echo
-		return nil
-	}
-	return h.at.refusal(h.job.pane, "does not answer keys as a shell prompt does", "Use send-keys to type into it")
-}
-
-// awaitSameLine waits for the probe's letters to have gone again.
-func (h *handover) awaitSameLine() error {
-	now, _, err := h.await(viModeDelay, func(now prompt) bool { return now.left == h.at.left || h.at.left == "" && now.left != probeLetter })
-	h.at.view = now.view
-	return err
-}
-
-// probeByScreen is probeEditor for a pane that is being logged, where only the screen can be seen.
-func (h *handover) probeByScreen() error {
-	back, forth := h.steps()
-	if err := h.press(keyPress{keys: back}); err != nil {
-		return err
-	}
-	poll(context.Background(), echoLimit, func() (bool, error) { return !h.job.tty.hasInput(), nil })
-	now, moved, err := h.await(viModeDelay, func(now prompt) bool { return now.left != h.at.left })
-	switch {
-	case err != nil || !moved:
-		return err
-	case strings.HasSuffix(now.left, "^[[D"):
-		return h.probeFarKernel(len(back))
-	}
-	if err := h.tmux.paste(h.job.pane, forth); err != nil {
-		return err
-	}
-	if now.right == "" { // it was other output that moved the caret
-		return errAgain
-	}
-	return h.at.hasText(h.job.pane)
-}
-
-// probeFarKernel erases the bytes of a probe that a far shell with no line editor took for text, and asks its kernel instead.
-func (h *handover) probeFarKernel(bytes int) error {
-	if err := h.tmux.paste(h.job.pane, strings.Repeat(h.at.mode.erase, bytes)); err != nil {
-		return err
-	}
-	h.await(echoLimit, func(now prompt) bool { return !strings.Contains(now.left, "^[") })
-	return h.probeKernel()
-}
-
-// probeKernel asks for the line of a shell that has no line editor. Text that was
-// typed while a command ran is in that line, though it is not after the prompt.
-func (h *handover) probeKernel() error {
-	h.at.mode.cooked = true
-	if !h.at.mode.reprints && h.at.shell != unknown {
-		return nil // the terminal has been told not to, which leaves what the screen showed
-	}
-	if err := h.press(keyPress{keys: keyReprint}); err != nil {
-		return err
-	}
-	now, answered, err := h.await(echoLimit, func(now prompt) bool {
-		return now.left != h.at.left && strings.Contains(now.view.aboveCaret(), "^R")
-	})
-	switch {
-	case err != nil:
-		return err
-	case !answered:
-		return h.at.refusal(h.job.pane, "does not answer keys as a shell prompt does", "Use send-keys to type into it")
-	case now.left != "":
-		return now.hasText(h.job.pane)
-	}
-	// Nothing is typed, so the caret goes back to the prompt.
-	return h.draw(fmt.Sprintf("\x1b[%dA\x1b[%dG\x1b[K", 1+(h.at.view.caretX+1)/h.at.view.width, h.at.view.caretX%h.at.view.width+1))
-}
-
 // draw writes to the pane's terminal, as its programs do.
 func (h *handover) draw(text string) error {
 	screen, err := os.OpenFile(h.job.pane.tty, os.O_WRONLY|syscall.O_NOCTTY|syscall.O_NONBLOCK, 0)
@@ -464,111 +309,4 @@ func (h *handover) unshow(line string, now prompt) {
 		return
 	}
 	h.draw(fmt.Sprintf("\x1b7\x1b[%d;1H\x1b[%dM\x1b8\x1b[%[2]dA", top+1, count))
-}
-
-// enterStub enters the stub, and feeds it the command.
-func (h *handover) enterStub(m paneMemory) error {
-	j := h.job
-	line := stub(h.at.shell, j.marks)
-	if err := h.enter(line); err != nil {
-		return err
-	}
-	value, err := h.awaitStub(j.marks.ready(), line, tmuxTimeout)
-	now := h.at
-	if lookErr := now.readScreen(h.tmux, j.pane); lookErr != nil {
-		return lookErr
-	}
-	if err == errAgain {
-		return err
-	}
-	if err != nil {
-		return now.refusal(j.pane, "did not answer as a shell does, though a line was entered there", "Use send-keys to type into it")
-	}
-	if h.ctx.Err() != nil {
-		h.dismissStub(line)
-		return h.ctx.Err()
-	}
-
-	family, previous := h.at.shell, m.status
-	if family == unknown {
-		family = farShell(value)
-	} else {
-		previous, _ = strconv.Atoi(value)
-	}
-	j.plan = newPlan(family, h.command, previous)
-	payload := family.payload(j.plan.script(j.marks, now.view.overStub(line, h.at.view.caretX), previous), j.marks)
-	if sent, err := h.tmux.pressIfUntouched(j.pane, keyPress{keys: payload, looked: h.at.looked}); !sent {
-		h.dismissStub(line)
-		return cmp.Or(err, errAgain)
-	}
-	const perByte = 20 * time.Microsecond
-	value, err = h.awaitStub(j.marks.start(), line, tmuxTimeout+time.Duration(len(payload))*perByte)
-	if err != nil && err != errAgain {
-		return h.unconfirmed()
-	}
-	return err
-}
-
-// farShell returns the family of a shell from the $0 that its stub reported.
-func farShell(arg0 string) shell {
-	if arg0 == "" {
-		return fish
-	}
-	if family := shellNamed(arg0); family != "" {
-		return family
-	}
-	return posix
-}
-
-// awaitStub waits for one of the stub's marks. It gives errAgain if the stub has
-// ended instead, because someone's keys came before the payload.
-func (h *handover) awaitStub(want mark, line string, limit time.Duration) (string, error) {
-	j := h.job
-	for began := time.Now(); ; {
-		found, value, err := j.tap.untilAny(time.Now().Add(inputDelay), want, j.marks.refusal())
-		switch {
-		case err == nil && found == want:
-			return value, nil
-		case err == nil:
-			h.giveBack(value, line)
-			return "", errAgain
-		case !errors.Is(err, os.ErrDeadlineExceeded) || time.Since(began) > limit:
-			return "", err
-		}
-		// The person's Ctrl-C ends the stub with no mark.
-		now, ready, _ := h.isAtPrompt(j.pane, j.tty)
-		if ready && now.left != "" && !j.marks.onScreen && strings.HasSuffix(now.view.aboveCaret(), "^C") {
-			return "", errAgain
-		}
-	}
-}
-
-// dismissStub ends a stub that is not to have its payload, and gives back what someone has typed into it.
-func (h *handover) dismissStub(line string) {
-	j := h.job
-	var echoed string
-	theirs, err := j.tap.until(j.marks.refusal(), time.Now().Add(settleTime), func(data []byte) { echoed += string(data) })
-	if err == nil { // their Enter has ended it
-		h.giveBack(theirs+"\n", line)
-		return
-	}
-	if strings.Contains(echoed, "^C") {
-		h.draw("\a") // which ends the sequence that hid the echo
-		return
-	}
-	if h.tmux.paste(j.pane, "\n") != nil {
-		return
-	}
-	if theirs, err = j.tap.until(j.marks.refusal(), time.Now().Add(echoLimit), nil); err == nil {
-		h.giveBack(theirs, line)
-	}
-}
-
-// giveBack takes the stub off the screen, and types what it swallowed of someone's keys.
-func (h *handover) giveBack(theirs, line string) {
-	now, _, err := h.await(settleTime, func(now prompt) bool { return now.left != "" })
-	if err == nil {
-		h.unshow(line, now)
-	}
-	h.tmux.paste(h.job.pane, theirs)
 }

@@ -223,7 +223,7 @@ func TestAPersonsKeysInTheHandover(t *testing.T) {
 	if err != nil {
 		tries = together
 	}
-	inEachHelperShell(t, func(t *testing.T, r *rig, shell string) {
+	inEachShell(t, func(t *testing.T, r *rig, shell string) {
 		r.addToRC(shell, map[string]string{"bash": "unset HISTFILE", "fish": "set fish_history ''; set fish_autosuggestion_enabled 0"}[shell])
 		h := r.serve()
 		random := rand.New(rand.NewPCG(5, 5))
@@ -231,7 +231,11 @@ func TestAPersonsKeysInTheHandover(t *testing.T) {
 		for done := 0; done < tries && !t.Failed(); done += together {
 			var races []*race
 			for i := range together {
-				races = append(races, newRace(r, h, shell, raceKeys[i%len(raceKeys)], i/len(raceKeys)%2 == 0))
+				key := raceKeys[i%len(raceKeys)]
+				if shell == "dash" { // which never asks for brackets around a paste
+					key.keys = strings.NewReplacer(pasteStart, "", pasteEnd, "").Replace(key.keys)
+				}
+				races = append(races, newRace(r, h, shell, key, i/len(raceKeys)%2 == 0))
 			}
 			attached := time.Now()
 			eventually(t, "tmux's clock to move on", func() bool { return time.Now().Unix() >= attached.Unix()+typingPause })
@@ -312,7 +316,7 @@ func (c *race) check() {
 	eventually(t, c.key.name+": their last line", func() bool { return strings.HasSuffix(c.r.read(c.dir+"/log"), "last\n") })
 	equal(t, c.key.name+": their commands", c.r.read(c.dir+"/log"), "earlier\n"+c.key.log+"last\n")
 	if c.key.name != "Up" { // which recalls zsh's one entry for the loading
-		lacks(t, c.r.screen(c.pane), `not found|Unknown|error|777|\[W|8~|__tmcp`)
+		lacks(t, c.r.screen(c.pane), `not found|Unknown|error|777|\[w|8~|__tmcp`)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -184,10 +185,15 @@ func TestOurOwnCommandsAreRecorded(t *testing.T) {
 	inEachHelperShell(t, func(t *testing.T, r *rig, shell string) {
 		pane, h := r.recordingShell(shell), r.serve()
 		matches(t, h.call("capture-commands", obj{"paneId": pane}).header("Note"), "No command has run")
-		for _, command := range []string{"echo ours", "echo one\necho two"} {
-			want := h.run(pane, command).output()
-			got := r.serve().call("capture-commands", obj{"paneId": pane})
-			equal(t, command, got.header("Command")+"|"+got.output(), strings.ReplaceAll(command, "\n", `\n`)+"|"+want)
+		r.write("ends", "echo ending; exit 5\n")
+		for _, command := range []string{"echo ours", "source ./ends", "echo one\n\n# why\necho two"} {
+			want := h.run(pane, command)
+			got := r.serve().call("capture-commands", obj{"paneId": pane, "timeout": 30})
+			matches(t, got.header("Command"), regexp.QuoteMeta(strings.Split(command, "\n")[0]))
+			if r.keepsColours() {
+				equal(t, command, got.output(), want.output())
+			}
+			equal(t, command, got.header("Exit code"), want.header("Exit code"))
 		}
 	})
 }

@@ -33,12 +33,16 @@ __tmcp_begin() {
 # The hook comes before the person's own, so that what they print is not taken
 # for output. On the left of &&, a failure reaches them without firing a trap.
 __tmcp_hook='{ __tmcp_finish "$?" "$_" && : "$_"; } 2>/dev/null'
+# The spare one runs no command, and so fires no DEBUG trap, unless it is needed.
+__tmcp_spare_hook='for __tmcp_once in ${__tmcp_undo:+needed}; do __tmcp_finish "$?" "$_" 2>/dev/null && : "$_"; done'
 
 __tmcp_hook_prompt() {
 	__tmcp_undo+='; __tmcp_unhook_prompt'
 	if [[ $__tmcp_opaque ]] && ((BASH_VERSINFO * 100 + BASH_VERSINFO[1] >= 501)); then
 		# A sourced file may assign to the variable, which replaces only its first element.
-		builtin printf -v 'PROMPT_COMMAND[7778]' %s "$__tmcp_hook"
+		local __tmcp_index=7000
+		while [[ ${PROMPT_COMMAND[__tmcp_index]+set} ]]; do ((__tmcp_index++)); done
+		builtin printf -v "PROMPT_COMMAND[$__tmcp_index]" %s "$__tmcp_spare_hook"
 		[[ ${PROMPT_COMMAND-} ]] || return 0
 	fi
 	# printf fails softly where the variable is read-only.
@@ -50,6 +54,10 @@ __tmcp_unhook_prompt() {
 	local __tmcp_index __tmcp_code __tmcp_newline=$'\n'
 	for __tmcp_index in "${!PROMPT_COMMAND[@]}"; do
 		__tmcp_code=${PROMPT_COMMAND[__tmcp_index]}
+		if [[ $__tmcp_code = "$__tmcp_spare_hook" ]]; then
+			unset "PROMPT_COMMAND[$__tmcp_index]"
+			continue
+		fi
 		[[ $__tmcp_code = *"$__tmcp_hook"* ]] || continue
 		__tmcp_code=${__tmcp_code#"$__tmcp_hook$__tmcp_newline"}
 		[[ $__tmcp_code != "$__tmcp_hook" ]] || __tmcp_code=
@@ -60,7 +68,6 @@ __tmcp_unhook_prompt() {
 			PROMPT_COMMAND=$__tmcp_code
 		else
 			PROMPT_COMMAND[__tmcp_index]=$__tmcp_code
-			[[ $__tmcp_code ]] || unset "PROMPT_COMMAND[$__tmcp_index]"
 		fi
 	done
 }
@@ -139,6 +146,7 @@ __tmcp_stop_under_errexit() {
 __tmcp_stop() {
 	[[ $BASH_SUBSHELL = 0 && ${BASHPID-$$} = $$ ]] || return 0
 	set +e
+	[[ ! ${__tmcp_tag-} ]] || __tmcp_stopped_with=("$1") # for the recorder
 	__tmcp_finish "$1" <>/dev/tty && :
 	trap -p INT >&- || trap - INT # writing to a closed descriptor fails only if there is a trap
 	builtin kill -INT $$

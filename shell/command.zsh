@@ -97,6 +97,7 @@ __tmcp_guard() {
 __tmcp_stop() {
 	set +e
 	__tmcp_mark "E$1" <>/dev/tty
+	[[ -z ${__tmcp_tag-} ]] || typeset -g __tmcp_stopped_with=$1 # for the recorder
 	__tmcp_id= # no other mark follows
 	{ :; } always { TRY_BLOCK_INTERRUPT=1; }
 }

@@ -24,7 +24,9 @@ __tmcp_install() {
 
 	if [[ ${PROMPT_COMMAND[*]-} != *"$__tmcp_on_prompt"* ]]; then
 		if ((BASH_VERSINFO * 100 + BASH_VERSINFO[1] >= 501)); then
-			PROMPT_COMMAND[7777]=$__tmcp_on_prompt # out of the way of assignments to the first
+			local __tmcp_index=7777 # out of the way of assignments to the first
+			while [[ ${PROMPT_COMMAND[__tmcp_index]+set} ]]; do ((__tmcp_index++)); done
+			PROMPT_COMMAND[__tmcp_index]=$__tmcp_on_prompt
 		else
 			PROMPT_COMMAND=${PROMPT_COMMAND:+$PROMPT_COMMAND$'\n'}$__tmcp_on_prompt
 		fi
@@ -39,9 +41,12 @@ __tmcp_install() {
 	# braces and $( ) would upset it.
 	local __tmcp_keymap
 	for __tmcp_keymap in emacs vi-insert vi-command; do
-		builtin bind -m $__tmcp_keymap '"\e[W": "\e[9778~\e[9779~"'
+		builtin bind -m $__tmcp_keymap '"\e[w": "\e[9778~\e[9779~"'
 		builtin bind -m $__tmcp_keymap -x '"\e[9778~": __tmcp_take "$_" 2>/dev/null && __tmcp_guard "`trap -p ERR EXIT`" "$_" 2>/dev/null'
 	done
+	# A stray Escape or Ctrl-X may be waiting for the rest of its key.
+	builtin bind -m emacs '"\e\e[w": "\e[w"'
+	builtin bind -m emacs '"\C-x\e[w": "\e[w"'
 }
 
 # __tmcp_take answers the key. It succeeds if it took a command that needs the
@@ -92,9 +97,7 @@ __tmcp_claim() {
 # A line that bash cannot parse would wait for more, so that goes through eval.
 __tmcp_fill_line() {
 	READLINE_LINE=$__tmcp_line
-	if ((BASH_VERSINFO * 100 + BASH_VERSINFO[1] < 501)) && [[ $__tmcp_line = *$'\n'* ]]; then
-		READLINE_LINE=$__tmcp_safe_line # or the prompt's hooks would run after each line
-	elif [[ $__tmcp_check ]]; then
+	if [[ $__tmcp_check ]]; then
 		local __tmcp_globs=+O
 		builtin shopt -q extglob && __tmcp_globs=-O
 		[[ ! $(BASH_ENV= LC_ALL=C "$BASH" $__tmcp_globs extglob -n 2>&1 <<<"$__tmcp_line") ]] || READLINE_LINE=$__tmcp_safe_line

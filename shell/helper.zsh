@@ -11,8 +11,10 @@ __tmcp_install() {
 	builtin zle -N __tmcp_take || return
 	local keymap
 	for keymap in emacs viins vicmd main; do
-		builtin bindkey -M $keymap '\e[W' __tmcp_take
+		builtin bindkey -M $keymap '\e[w' __tmcp_take
 	done
+	# A stray Escape or Ctrl-X may be waiting for the rest of its key.
+	builtin bindkey -M emacs '\e\e[w' __tmcp_take '^X\e[w' __tmcp_take
 }
 
 # __tmcp_take is the key's widget.

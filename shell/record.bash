@@ -74,7 +74,8 @@ __tmcp_record_start() {
 }
 
 __tmcp_record_prompt() {
-	local __tmcp_code=${__tmcp_kept_status-$1} __tmcp_now=${EPOCHREALTIME-}
+	local __tmcp_code=${__tmcp_stopped_with-${__tmcp_kept_status-$1}} __tmcp_now=${EPOCHREALTIME-}
+	unset __tmcp_stopped_with
 	local -
 	set +aeu
 	# A line with a syntax error goes in the history, and never starts.

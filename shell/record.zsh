@@ -65,10 +65,11 @@ __tmcp_record_prompt() {
 		local __tmcp_code=$?
 		builtin emulate -L zsh
 		if [[ -n $__tmcp_ran ]]; then
-			__tmcp_log E $__tmcp_number $EPOCHREALTIME $__tmcp_code ''
+			__tmcp_log E $__tmcp_number $EPOCHREALTIME ${__tmcp_stopped_with:-$__tmcp_code} ''
 			(( ++__tmcp_number % 100 )) || builtin print -n >|$__tmcp_dir/log$((__tmcp_number / 100 % 2))
 		fi
 		__tmcp_ran= __tmcp_filtered=
+		unset __tmcp_stopped_with
 		__tmcp_watch_filters
 		__tmcp_untint PS1
 		__tmcp_untint PS2

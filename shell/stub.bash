@@ -19,7 +19,7 @@ __tmcp_leave() {
 	unset __tmcp_options __tmcp_shown __tmcp_previous __tmcp_once
 	unset -f __tmcp_return __tmcp_end __tmcp_leave
 	[[ ${__tmcp_dir-} ]] && return 0 # a helper shares the rest
-	unset __tmcp_hook __tmcp_starts
+	unset __tmcp_hook __tmcp_spare_hook __tmcp_starts
 	unset -f __tmcp_mark __tmcp_begin __tmcp_hook_prompt __tmcp_unhook_prompt __tmcp_lend_pagers __tmcp_finish \
 		__tmcp_needs_guard __tmcp_guard __tmcp_stop_under_errexit __tmcp_stop __tmcp_replace_shell
 }
