@@ -84,6 +84,17 @@ func TestPersonIsTold(t *testing.T) {
 	r.told(3, `^a\|dead\|its runner is gone`)
 }
 
+func TestATerminalInTheBackgroundIsTold(t *testing.T) {
+	r := newNoticeRig(t)
+	r.goesTo(r.bash("a").PaneID)
+	const focusOut = "\x1b[O"
+	r.person.presses(focusOut)
+	eventually(t, "tmux to know", func() bool { return !strings.Contains(r.tmux("list-clients", "-F", "#{client_flags}"), "focused") })
+	r.add("true")
+	r.told(1, "completed")
+	equal(t, "unread", r.becomes("a", agentIdle).Unread, true)
+}
+
 func TestAVisitMarksAnAgentRead(t *testing.T) {
 	r := newNoticeRig(t)
 	g := r.bash("a")

@@ -273,9 +273,9 @@ func (ts teams) kill(ctx context.Context, s *store, name string) (agent, error) 
 		return agent{}, err
 	}
 	if before.Killed {
-		kept, err := s.dismiss(ctx, before, true)
+		removed, err := ts.dismiss(ctx, s, before, true)
 		if w != nil {
-			killed.Detail = whenKilled + "; " + cmp.Or(kept, "its worktree and branch held no unmerged work, and were removed")
+			killed.Detail = whenKilled + "; " + cmp.Or(removed.kept, "its worktree and branch held no unmerged work, and were removed") + removed.trashed
 		}
 		return killed, err
 	}
@@ -288,12 +288,13 @@ func (ts teams) kill(ctx context.Context, s *store, name string) (agent, error) 
 }
 
 // dismiss takes an agent that has ended off the team, and removes its worktree. If that
-// has to stay, kept says why, and the agent leaves only if evenIfKept.
-func (s *store) dismiss(ctx context.Context, ended agentRecord, evenIfKept bool) (kept string, err error) {
+// has to stay, the agent leaves only if evenIfKept.
+func (ts teams) dismiss(ctx context.Context, s *store, ended agentRecord, evenIfKept bool) (removed removal, err error) {
 	w := ended.Checkout
 	if w != nil {
-		kept = s.removeWorktree(ctx, w)
+		removed = ts.removeWorktree(ctx, w)
 	}
+	kept := removed.kept
 	leaves := kept == "" || evenIfKept
 	err = s.update(context.WithoutCancel(ctx), func(t *team) error {
 		if w != nil && kept == "" {
@@ -313,7 +314,7 @@ func (s *store) dismiss(ctx context.Context, ended agentRecord, evenIfKept bool)
 	if leaves && err == nil {
 		os.RemoveAll(s.path("homes", ended.Name))
 	}
-	return kept, err
+	return removed, err
 }
 
 // end has change record the end of an agent, and then closes its pane. It returns the agent as change left it.

@@ -256,33 +256,46 @@ func (ts teams) retire(ctx context.Context, s *store, before agentRecord) string
 	if err != nil {
 		return fmt.Sprintf("The agent and its worktree %s were kept: %v.", before.Checkout.Path, err)
 	}
-	kept, err := s.dismiss(ctx, before, false)
+	removed, err := ts.dismiss(ctx, s, before, false)
 	if err != nil {
 		log.Printf("cannot record the end of %s: %v", before.Name, err)
 	}
-	if kept != "" {
-		return "The agent was ended, but " + kept + "."
+	if removed.kept != "" {
+		return "The agent was ended, but " + removed.kept + removed.trashed + "."
 	}
-	return "The agent was ended, and its worktree and branch were removed."
+	return "The agent was ended, and its worktree and branch were removed" + removed.trashed + "."
 }
 
 // removeWorktree removes a worktree and its branch, or says why they stay.
-func (s *store) removeWorktree(ctx context.Context, w *worktree) (kept string) {
-	var users []string
-	err := s.view(ctx, func(t *team) error {
-		users = namesOf(t.liveAgents(func(g *agentRecord) bool {
-			_, inside := within(w.Path, resolveExisting(g.Directory))
-			return inside
-		}))
-		return nil
-	})
+func (ts teams) removeWorktree(ctx context.Context, w *worktree) removal {
+	users, err := ts.agentsWorkingIn(ctx, w.Path)
 	if err != nil {
-		return w.keptFor(unchecked(err))
+		return removal{kept: w.keptFor(unchecked(err))}
 	}
 	if users != nil {
-		return w.keptFor("the directory of the agent " + someOf(users))
+		return removal{kept: w.keptFor("the directory of the agent " + someOf(users))}
 	}
 	return w.removeIfSaved(ctx)
+}
+
+// agentsWorkingIn names the live agents, of any team, that work in dir or below it.
+func (ts teams) agentsWorkingIn(ctx context.Context, dir string) (names []string, err error) {
+	stores, err := ts.openAll()
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range stores {
+		members, err := s.list(ctx, false)
+		if err != nil {
+			return nil, err
+		}
+		for _, g := range members {
+			if _, inside := within(dir, resolveExisting(g.Directory)); inside && g.Status != agentDead {
+				names = append(names, g.Name)
+			}
+		}
+	}
+	return names, nil
 }
 
 // moveOffBranch gives the agents that began from a branch which has been merged and removed its base as theirs.

@@ -84,7 +84,7 @@ func (r taskReply) print(out io.Writer) {
 	for _, k := range r.tasks {
 		if !r.responses {
 			rows = append(rows, row{k.ID, k.Agent, k.From, k.Status, k.Priority, k.Topic, k.CreatedAt.Local().Format(time.DateTime),
-				clipTo(k.Prompt, 50), clipTo(k.Response, 50), clipTo(k.Error+k.Note, 100)})
+				clipTo(k.Prompt, 50), clipTo(k.Response, 50), clipTo(joinNotes(k.Error, k.Note), 100)})
 			continue
 		}
 		if !r.single {
@@ -95,7 +95,7 @@ func (r taskReply) print(out io.Writer) {
 		}
 		printLines(out, harmless(k.Response))
 		if k.Status != taskCompleted {
-			remark(harmless(strings.TrimSuffix(fmt.Sprintf("the task %s is %s: %s", k.ID, k.Status, k.Error+k.Note), ": ")))
+			remark(harmless(strings.TrimSuffix(fmt.Sprintf("the task %s is %s: %s", k.ID, k.Status, joinNotes(k.Error, k.Note)), ": ")))
 		}
 	}
 	printTable(out, reflect.ValueOf(rows))

@@ -222,8 +222,9 @@ func readSavedTeam(ctx context.Context, path, here string) (file savedTeam, err 
 func directoryFrom(dir, given string) (string, error) {
 	fromHome := given == "~" || strings.HasPrefix(given, "~/")
 	if given == "" {
-		given = checkoutAround(dir)
-	} else if !fromHome && !filepath.IsAbs(given) {
+		return directory(checkoutAround(dir))
+	}
+	if !fromHome && !filepath.IsAbs(given) {
 		given = filepath.Join(dir, given)
 	}
 	return absPath(given)

@@ -93,6 +93,9 @@ func damaged(data []byte, err error) error {
 	what := strings.TrimPrefix(err.Error(), "json: ")
 	if bad := new(json.SyntaxError); errors.As(err, &bad) {
 		what = fmt.Sprintf("not valid JSON at line %d: %s", lineAt(data, int(bad.Offset)), what)
+		if r, size := utf8.DecodeRune(data[max(bad.Offset-1, 0):]); size > 1 { // the decoder names only its first byte
+			what = fmt.Sprintf("not valid JSON at line %d: it has %#U where only plain quotes and spaces will do", lineAt(data, int(bad.Offset)), r)
+		}
 	} else if bad := new(json.UnmarshalTypeError); errors.As(err, &bad) {
 		field := cmp.Or(bad.Field[strings.LastIndex(bad.Field, ".")+1:], "the whole")
 		what = fmt.Sprintf("%s cannot be a JSON %s, at line %d", field, bad.Value, lineAt(data, int(bad.Offset)))

@@ -86,6 +86,7 @@ func TestDamagedState(t *testing.T) {
 			good[:len(good)/2]: "not valid JSON at line",
 			"\xff\xfe{\x00":    "UTF-8",
 			"[]":               "damaged",
+			"{“version”: 1}":   "line 1: it has U.201C",
 			strings.Replace(good, `"version": 1`, `"version": 2`, 1):   "version 2.*newer",
 			strings.Replace(good, `"version": 1`, `"version": "1"`, 1): "version cannot be",
 			strings.Replace(good, `"status"`, `"staus"`, 1):            "staus",

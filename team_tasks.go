@@ -40,7 +40,15 @@ type task struct {
 	Note       string    `json:"note,omitzero"` // what holds it up, or what the reply left out
 }
 
-func (k *task) addNote(note string) { k.Note = strings.TrimPrefix(k.Note+"; "+note, "; ") }
+func (k *task) addNote(note string) { k.Note = joinNotes(k.Note, note) }
+
+// joinNotes makes one note of two, either of which may be empty.
+func joinNotes(first, second string) string {
+	if first == "" || second == "" {
+		return first + second
+	}
+	return first + "; " + second
+}
 
 func (k *task) finished() bool { return k.Status != taskPending && k.Status != taskProcessing }
 

@@ -31,14 +31,15 @@ func (p *runnerPane) fields() []field {
 type audience struct {
 	name, tty   string
 	paneID      string // the one that it shows
-	control     bool   // a program in control mode reads its terminal, and would choke on a bell
-	displayTime int    // in milliseconds; 0 keeps a message until a key is pressed
+	flags       string
+	control     bool // a program in control mode reads its terminal, and would choke on a bell
+	displayTime int  // in milliseconds; 0 keeps a message until a key is pressed
 }
 
 const notifyOption = "@tmux-mcp-notify"
 
 func (a *audience) fields() []field {
-	return []field{{"client_name", &a.name}, {"client_tty", &a.tty}, {"pane_id", &a.paneID},
+	return []field{{"client_name", &a.name}, {"client_tty", &a.tty}, {"pane_id", &a.paneID}, {"client_flags", &a.flags},
 		{"client_control_mode", &a.control}, {"display-time", &a.displayTime}}
 }
 
@@ -71,7 +72,14 @@ func (t *tmux) isWatched(paneID string) bool {
 }
 
 func anyShows(clients []audience, paneID string) bool {
-	return slices.ContainsFunc(clients, func(a audience) bool { return a.paneID == paneID })
+	return slices.ContainsFunc(clients, func(a audience) bool { return a.paneID == paneID && a.inView() })
+}
+
+// inView is false if the person has suspended the client, or its terminal has said that
+// they have gone to another program, which it does with tmux's focus-events on.
+func (a audience) inView() bool {
+	flags := strings.Split(a.flags, ",")
+	return slices.Contains(flags, "focused") && !slices.Contains(flags, "suspended")
 }
 
 // spawnBeside runs argv beside the panes of the session's window with that name.

@@ -233,7 +233,7 @@ func diffAgent(c *call, s *store, a diffAgentArgs) (reply, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot show what the agent %s has changed: %w", g.Name, err)
 	}
-	r := diffReply{Branch: w.Branch, Base: w.baseName(), Directory: w.Path, worktreeDiff: d, Summary: d.summary()}
+	r := diffReply{Branch: w.Branch, Base: w.baseName(), Directory: w.Path, worktreeDiff: d, Summary: d.summary(), Note: w.caveat(c.ctx)}
 	if len(d.Files) == 0 && !pathExists(filepath.Join(w.Path, path)) {
 		r.Note = "the worktree has no " + quoted(path) + "; a path is from its root"
 	}

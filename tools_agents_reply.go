@@ -162,7 +162,7 @@ func (c *call) fitDiff(r diffReply, narrowed bool) diffReply {
 	if narrowed {
 		size = longReplyCap
 	}
-	size -= len(r.Directory) + len(r.Base) + 500 // the headers
+	size -= len(r.Directory) + len(r.Base) + len(r.Note) + 500 // the headers
 	if c.whole || len(r.Summary)+len(r.Patch) <= size {
 		return r
 	}
@@ -179,9 +179,10 @@ func (c *call) fitDiff(r diffReply, narrowed bool) diffReply {
 	var files, lines int
 	r.Summary, files = firstLines(r.Summary, max(size/2, size-len(r.Patch)))
 	r.Patch, lines = firstLines(r.Patch, size-len(r.Summary))
-	r.Note = fmt.Sprintf("the last %d lines of the diff are left out; give path for one file or directory, or read the files", lines)
+	lost := fmt.Sprintf("the last %d lines of the diff are left out; give path for one file or directory, or read the files", lines)
 	if files > 0 {
-		r.Note = fmt.Sprintf("%d files of the summary and ", files) + r.Note
+		lost = fmt.Sprintf("%d files of the summary and ", files) + lost
 	}
+	r.Note = joinNotes(r.Note, lost)
 	return r
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -11,17 +10,14 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 )
 
-// This file makes and removes agents' git worktrees, with the real git. One rule
-// governs it and the other worktree files: nothing is removed that holds work
-// which exists nowhere else.
+// This file makes agents' git worktrees, with the real git, and copies into them
+// the ignored files that .worktreeinclude names.
 
 // A worktree is the checkout that was made for an agent, and its branch.
 type worktree struct {
@@ -81,6 +77,9 @@ func addWorktree(ctx context.Context, origin, path, branch, base string) (*workt
 	from := git{ctx: ctx, dir: source}
 	if w.Base, w.Start, err = from.resolveBase(base); err != nil {
 		return nil, err
+	}
+	if isCheckout(w.Path) {
+		return nil, fmt.Errorf("the branch %s already exists, in the worktree %s of an earlier agent, so the name is taken; give the agent another name, or merge that work and remove both with git", branch, w.Path)
 	}
 	if from.commitAt(w.ref()) != "" {
 		return nil, fmt.Errorf("the branch %s already exists in %s, so the name is taken; give the agent another name, or merge and delete that branch", branch, w.Repository)
@@ -293,126 +292,6 @@ func (w *worktree) copies() (map[string]string, error) {
 		digests[string(c.Path)] = c.Digest
 	}
 	return digests, nil
-}
-
-// unsavedWork says what would be lost with the worktree and its branch, or "" if
-// nothing would. What cannot be found out counts as work.
-func (w *worktree) unsavedWork(ctx context.Context) string {
-	work, err := w.findUnsavedWork(ctx)
-	if err != nil {
-		return unchecked(err)
-	}
-	return work
-}
-
-func unchecked(err error) string {
-	return "work that could not be checked (" + clipTo(err.Error(), 300) + ")"
-}
-
-func (w *worktree) findUnsavedWork(ctx context.Context) (string, error) {
-	repository := git{ctx: ctx, dir: w.Repository}
-	if repository.commitAt(w.ref()) != "" {
-		unmerged, err := repository.line("rev-list", "--max-count=1", w.ref(), "--not", w.Base, "--")
-		if err != nil || unmerged != "" {
-			return "commits that are not merged into " + w.baseName(), err
-		}
-	}
-	if !pathExists(w.Path) {
-		return "", nil
-	}
-	changes, err := w.uncommitted(ctx)
-	if err != nil || changes.any || changes.nested != nil {
-		return "uncommitted changes", err
-	}
-	for _, name := range slices.Sorted(maps.Keys(changes.copies)) {
-		if now := digestOf(filepath.Join(w.Path, name)); now != "" && now != changes.copies[name] {
-			return "changes to the copied file " + quoted(name), nil
-		}
-	}
-	return w.workOffBranch(ctx)
-}
-
-// workOffBranch describes work that was done in the worktree and is not on its branch, if any.
-func (w *worktree) workOffBranch(ctx context.Context) (string, error) {
-	inside := git{ctx: ctx, dir: w.Path}
-	if ref := inside.currentRef(); ref != w.ref() {
-		return "work off the branch, on " + cmp.Or(strings.TrimPrefix(ref, branchPrefix), "a detached HEAD"), nil
-	}
-	stashes, err := inside.run("stash", "list", "--format=%gs")
-	if err != nil || strings.Contains(stashes, "n "+w.Branch+": ") { // "On" or "WIP on"
-		return "work in git stash", err
-	}
-	checkouts, err := inside.checkouts()
-	if err != nil {
-		return "", err
-	}
-	for _, other := range checkouts {
-		if rest, ok := within(w.Path, other.path); ok && rest != "." {
-			return "another worktree, " + rest, nil
-		}
-	}
-	stray, err := w.strayCommit(inside)
-	if stray == "" {
-		return "", err
-	}
-	return "work off the branch, in the commit " + stray, nil
-}
-
-// strayCommit returns a commit that was made in the worktree on a detached HEAD or
-// another branch, and has not been merged. One that was on the branch, and then
-// amended or rebased, is told from those by being in the branch's reflog too.
-func (w *worktree) strayCommit(inside git) (string, error) {
-	headLog, err := inside.run("log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--")
-	if err != nil {
-		return "", err
-	}
-	branchLog, err := inside.run("log", "--walk-reflogs", "--no-show-signature", "--format=%H", w.ref(), "--")
-	if err != nil {
-		return "", err
-	}
-	var made []string
-	for entry := range strings.Lines(headLog) {
-		commit, action, _ := strings.Cut(entry, " ")
-		commits := strings.HasPrefix(action, "commit") || strings.HasPrefix(action, "cherry-pick") || strings.HasPrefix(action, "revert")
-		if commits && !strings.Contains(branchLog, commit) {
-			made = append(made, commit)
-		}
-	}
-	if made == nil {
-		return "", nil
-	}
-	inside.input = strings.Join(made, "\n") + "\n"
-	return inside.line("rev-list", "--max-count=1", "--abbrev-commit", "--stdin", "--not", w.ref(), w.Base, "--")
-}
-
-// removeIfSaved removes the worktree and its branch, unless they hold work. Then
-// it returns a sentence that says what and where that is.
-func (w *worktree) removeIfSaved(ctx context.Context) (kept string) {
-	release, err := w.lockRepository(ctx)
-	if err != nil {
-		return w.keptFor(unchecked(err))
-	}
-	defer release()
-	if work := w.unsavedWork(ctx); work != "" {
-		return w.keptFor(work)
-	}
-	repository := git{ctx: context.WithoutCancel(ctx), dir: w.Repository}
-	// Without --force, git checks again for itself. It would object to a copy that is not ignored here.
-	changes, _ := w.uncommitted(ctx)
-	for _, name := range changes.exposedCopies {
-		os.Remove(filepath.Join(w.Path, name))
-	}
-	if _, err := repository.run("worktree", "remove", w.Path); err != nil && pathExists(w.Path) {
-		return fmt.Sprintf("its worktree %s and branch %s stay, because %v", w.Path, w.Branch, err)
-	}
-	if _, err := repository.run("branch", "-D", w.Branch); err != nil && repository.commitAt(w.ref()) != "" {
-		return fmt.Sprintf("its branch %s stays, because %v", w.Branch, err)
-	}
-	return ""
-}
-
-func (w *worktree) keptFor(work string) string {
-	return fmt.Sprintf("its worktree %s and branch %s stay, as they hold %s", w.Path, w.Branch, work)
 }
 
 // isGone reports whether neither the worktree nor its branch exists, as after a merge.

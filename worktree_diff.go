@@ -62,8 +62,8 @@ func (w *worktree) stage(ctx context.Context, u uncommittedChanges, dir string, 
 	add := []string{"add", "--all", "--pathspec-from-file=-", "--pathspec-file-nul"}
 	if forReading {
 		add = append(add, "--intent-to-add")
-		objects := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(filepath.Join(commonDirOf(w.Path), "objects"))
-		staged.env = append(staged.env, "GIT_OBJECT_DIRECTORY="+dir, `GIT_ALTERNATE_OBJECT_DIRECTORIES="`+objects+`"`)
+		objects := quoteForGit(filepath.Join(commonDirOf(w.Path), "objects"))
+		staged.env = append(staged.env, "GIT_OBJECT_DIRECTORY="+dir, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+objects)
 	}
 	paths := []string{"."}
 	for _, path := range slices.Concat(u.nested, u.exposedCopies) {
@@ -139,6 +139,17 @@ func (w *worktree) diff(ctx context.Context, path string, withPatch bool) (workt
 		out, err = since(w.Start)
 	}
 	return parseDiff(out), err
+}
+
+// caveat says how a diff differs from what a merge would take, or from all the work there is, if it does.
+func (w *worktree) caveat(ctx context.Context) string {
+	if ref := (git{ctx: ctx, dir: w.Path}).currentRef(); ref != w.ref() {
+		return fmt.Sprintf("this is the worktree, which is on %s, and merge-agent takes only the branch %s", branchName(ref), w.Branch)
+	}
+	if work, err := w.hiddenWork(ctx); work != "" && err == nil {
+		return "the worktree also has " + work + "; that is not shown, and would not be merged"
+	}
+	return ""
 }
 
 // parseDiff reads what --numstat -z prints, and the patch that may follow it.

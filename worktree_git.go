@@ -114,6 +114,11 @@ func (g git) reading(paths []string) git {
 	return g
 }
 
+// quoteForGit writes a path as git reads it where -z is not on offer.
+func quoteForGit(path string) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(path) + `"`
+}
+
 // repositoryEnv are the variables by which git tells a hook about its repository.
 // If a hook has started us, they would aim every command at that one.
 var repositoryEnv = []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"}
@@ -201,6 +206,11 @@ func (g git) isRef(name string) bool {
 func (g git) currentRef() string {
 	ref, _ := g.line("symbolic-ref", "--quiet", "HEAD")
 	return ref
+}
+
+// branchName puts what currentRef returns in words.
+func branchName(ref string) string {
+	return cmp.Or(strings.TrimPrefix(ref, branchPrefix), "a detached HEAD")
 }
 
 func (g git) isAncestor(older, newer string) bool {

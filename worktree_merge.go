@@ -13,7 +13,7 @@ import (
 // This file merges an agent's branch into its base. The person may be working in
 // the base's checkout, so all that can fail is done elsewhere first: the commit
 // uses a copy of the worktree's index, and the merge a checkout of its own. The
-// base then only moves forward to the result, which git does whole or not at all.
+// base then only moves forward to the result.
 
 // A mergeResult says what a merge did.
 type mergeResult struct {
@@ -97,16 +97,27 @@ func (w *worktree) checkMergeable(inside git, u uncommittedChanges, base, tip st
 		return fmt.Errorf("a %s is in progress in its worktree %s; have it finish or abort that first", step, w.Path)
 	case u.conflicts != nil:
 		return fmt.Errorf("its worktree %s has unresolved conflicts in %s; have it resolve them first", w.Path, someOf(u.conflicts))
-	case len(u.copies) == 0:
-		return nil
 	}
-	added, err := inside.list("log", "-z", "--no-show-signature", "--format=", "--name-only", "--no-renames", "--diff-filter=A", base+".."+tip, "--")
-	for _, path := range added {
-		if _, copied := u.copies[path]; copied {
-			return fmt.Errorf("its branch %s has a commit with %s, an ignored file that was copied in and may hold secrets; have it take that out of its history first", w.Branch, quoted(path))
-		}
+	path, err := copyAddedIn(inside, u.copies, base+".."+tip)
+	if path != "" {
+		return fmt.Errorf("its branch %s has a commit with %s, an ignored file that was copied in and may hold secrets; have it take that out of its history first", w.Branch, quoted(path))
 	}
 	return err
+}
+
+// copyAddedIn returns one of copies that a commit in a range adds, or "".
+func copyAddedIn(inside git, copies map[string]string, commits string) (string, error) {
+	if len(copies) == 0 {
+		return "", nil
+	}
+	// With -c, a merge commit shows the files that none of its parents has.
+	added, err := inside.list("log", "-z", "-c", "--no-show-signature", "--format=", "--name-only", "--no-renames", "--diff-filter=A", commits, "--")
+	for _, path := range added {
+		if _, copied := copies[path]; copied {
+			return path, nil
+		}
+	}
+	return "", err
 }
 
 // checkoutOfBase returns where the base is checked out, or "" if it is not. It is
@@ -156,7 +167,11 @@ func (w *worktree) commitAll(ctx context.Context, u uncommittedChanges, message 
 	if _, err := staged.run("commit", "--quiet", "--file=-"); err != nil {
 		return fmt.Errorf("its work could not be committed, which a git hook may have refused: %w", err)
 	}
-	return nil
+	path, err := copyAddedIn(git{ctx: ctx, dir: w.Path}, u.copies, "HEAD^!")
+	if path != "" {
+		return fmt.Errorf("a git hook added %s to the commit, and that file was copied in and may hold secrets; have the branch %s ignore it, or delete it from %s", quoted(path), w.Branch, w.Path)
+	}
+	return err
 }
 
 // advanceBase merges the commit work into the base, which is at the commit base, and returns its
@@ -177,12 +192,25 @@ func (w *worktree) advanceBase(inside git, base, work, message string, needsComm
 	if root == "" { // fetch moves a branch only forward, and not while it is being rebased
 		_, err = last.run("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", ".", merged+":"+w.Base)
 	} else {
-		_, err = last.run("merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", merged)
+		err = fastForward(last, base, merged)
 	}
 	if err != nil {
 		return "", fmt.Errorf("%s cannot be moved to the result; if files of yours are in the way, ignored or untracked, move them first: %w", w.baseName(), err)
 	}
 	return merged, nil
+}
+
+// fastForward moves a clean checkout and its branch from one commit to a later one, or leaves both as they were.
+func fastForward(checkout git, from, to string) error {
+	_, err := checkout.run("merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", to)
+	if err == nil || checkout.commitAt("HEAD") != from {
+		return err
+	}
+	// git writes the files first, and leaves them if a lock or a hook then keeps the branch from moving.
+	if _, differs := checkout.run("diff-index", "--quiet", "--cached", to, "--"); differs == nil {
+		checkout.run("read-tree", "-m", "-u", to, from)
+	}
+	return err
 }
 
 // mergeAside makes the merge commit in a checkout of its own, with the repository's hooks.
@@ -208,5 +236,5 @@ func (w *worktree) mergeAside(inside git, base, work, message string) (string, e
 	if conflicts, _ := aside.list("diff-files", "-z", "--name-only", "--diff-filter=U"); len(conflicts) > 0 {
 		return "", fmt.Errorf("its work conflicts with %s in %s; have it merge %[1]s into its branch and resolve the conflict, then try again", w.baseName(), someOf(slices.Compact(conflicts)))
 	}
-	return "", fmt.Errorf("the merge could not be committed, which a git hook may have refused: %w", err)
+	return "", fmt.Errorf("the merge could not be committed, which a git hook may have refused; if that needs ignored files, such as installed packages, have the agent merge %s into its branch first: %w", w.baseName(), err)
 }

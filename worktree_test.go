@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -160,6 +161,9 @@ func TestWorktreeRefusals(t *testing.T) {
 		merging("hook.*" + name + " says no")
 		os.Remove(hook)
 	}
+	lock := r.rig.write("shop/.git/refs/heads/main.lock", "")
+	merging("main.lock")
+	os.Remove(lock)
 	r.sh(r.shop, "echo theirs >b.txt; git commit -qam theirs")
 	merging("conflicts with main in b.txt")
 	r.sh(g.Directory, "git commit -qm mine; git merge -q main || true")
@@ -200,7 +204,9 @@ func TestWorktreeStaysWithWork(t *testing.T) {
 		"switched": {"git commit -qm a --allow-empty; git switch -qc other; echo x >x", "uncommitted"},
 		"detached": {"git switch -q --detach; git commit -qm lost --allow-empty; git switch -q detached", "off the branch, in the commit"},
 		"stashed":  {"echo x >b.txt; git stash -q", "git stash"},
-		"nested":   {"git init -q inner; echo y >y", "uncommitted"},
+		"nested":   {"git init -q inner; echo y >y", `another repository, "inner/"`},
+		"assumed":  {"git update-index --assume-unchanged b.txt; echo x >b.txt", `changes to "b.txt"`},
+		"skipped":  {"git update-index --skip-worktree .gitignore b.txt; echo x >b.txt", `changes to "b.txt"`},
 	} {
 		g := r.worker(name, c.script)
 		matches(t, r.call("merge-agent", obj{"agent": name}).text, "ended, but its worktree "+g.Directory+".*"+c.work)
@@ -208,6 +214,12 @@ func TestWorktreeStaysWithWork(t *testing.T) {
 	}
 	r.worker("amended", "git commit -qm a --allow-empty; git commit -qm b --amend --allow-empty")
 	matches(t, r.call("merge-agent", obj{"agent": "amended"}).text, "were removed")
+
+	r.sh(r.shop, "git branch gone")
+	r.bash("orphan", obj{"worktree": true, "base": "gone"})
+	r.sh(r.shop, "git branch -D gone")
+	r.call("kill-agent", obj{"agent": "orphan"})
+	matches(t, r.call("kill-agent", obj{"agent": "orphan"}).text, "were removed")
 
 	for name, c := range map[string]struct{ script, detail string }{
 		"committed": {"git commit -qm work --allow-empty", "stay, as they hold commits that are not merged"},
@@ -223,14 +235,59 @@ func TestWorktreeStaysWithWork(t *testing.T) {
 	}
 }
 
+func TestSubmodulesKeepAWorktreeOnlyForWork(t *testing.T) {
+	r := newShopRig(t)
+	r.sh(r.shop, "git config --global protocol.file.allow always; git clone -q . ../lib; git submodule -q add ~/lib lib; git commit -qm lib")
+	const inLib = "git submodule -q update --init; cd lib; "
+	for name, c := range map[string]struct{ script, work string }{
+		"absent":  {"echo x >lib/x", `files in the submodule "lib"`},
+		"edited":  {inLib + "echo x >b.txt", `uncommitted .* in the submodule "lib"`},
+		"stashed": {inLib + "echo x >b.txt; git stash -q", "not been pushed"},
+		"ahead":   {inLib + "git commit -qm x --allow-empty", "not been pushed"},
+	} {
+		g := r.worker(name, c.script)
+		matches(t, r.call("diff-agent", obj{"agent": name}).header("Note"), c.work)
+		matches(t, r.call("merge-agent", obj{"agent": name}).text, "ended, but its worktree "+g.Directory+".*"+c.work)
+		r.sh(r.shop, "git reset -q --hard $(git rev-list --reverse HEAD | sed -n 2p)")
+	}
+	r.worker("clean", "echo x >x; "+inLib)
+	matches(t, r.call("merge-agent", obj{"agent": "clean"}).text, "were removed")
+}
+
+func TestIgnoredFilesGoToTheTrash(t *testing.T) {
+	r := newShopRig(t)
+	r.sh(r.shop, `printf 'node_modules\nplans/\nkeys/\n' >>.gitignore; echo keys/ >>.worktreeinclude; git commit -qam more; mkdir keys; echo k >keys/k`)
+	g := r.worker("w", "mkdir plans node_modules; echo plan >plans/a; echo notes >src/a.log; echo m >node_modules/m; git worktree lock .")
+	trash := g.Directory + "/../.tmux-mcp-trash"
+	r.sh(r.home, "mkdir -p "+trash+"/old; touch -t 200001010000 "+trash+"/old")
+	before := r.snapshot()
+	matches(t, r.call("merge-agent", obj{"agent": "w"}).text, "stay, because.*locked")
+	equal(t, "after a removal that failed", r.snapshot(), before)
+	r.sh(g.Directory, "git worktree unlock .")
+	matches(t, r.call("merge-agent", obj{"agent": "w"}).text, `were removed; its ignored files \(plans, src/a.log\) are in /.*/w-`)
+	equal(t, "the trash", r.sh(filepath.Clean(trash), "ls | wc -l | xargs; cd w-*; grep -r . . | sort"), "1\n./plans/a:plan\n./src/a.log:notes")
+}
+
+func TestCopiesAreNeverMerged(t *testing.T) {
+	r := newShopRig(t)
+	r.sh(r.shop, "echo local >>.gitignore; echo local >>.worktreeinclude; echo key >local") // ignored only here
+	r.worker("hooked", "echo 1 >one")
+	g := r.worker("merged", "git commit -qm mine --allow-empty")
+	r.sh(r.shop, "git commit -qm theirs --allow-empty; git switch -qc mine")
+	r.sh(g.Directory, "git merge -q --no-commit main; git add local; git commit -qm merge")
+	r.changesNothing("merge-agent", obj{"agent": "merged"}, `commit with "local"`)
+	r.rig.write("shop/.git/hooks/pre-commit", "#!/bin/sh\ngit add -A")
+	r.changesNothing("merge-agent", obj{"agent": "hooked"}, `hook added "local"`)
+}
+
 func TestAgentsThatBuildOnAnother(t *testing.T) {
 	r := newShopRig(t)
 	first := r.worker("first", "echo 1 >one; git add one; git commit -qm one")
 	second := r.bash("second", obj{"worktree": true, "base": "first"})
 	r.sh(second.Directory, "cp one two")
-	r.bash("reader", obj{"directory": first.Directory})
+	r.bash("reader", obj{"directory": first.Directory, "team": "other"})
 	matches(t, r.call("merge-agent", obj{"agent": "first"}).text, "stay, as they hold the directory of the agent reader")
-	r.call("kill-agent", obj{"agent": "reader"})
+	r.call("kill-agent", obj{"agent": "reader", "team": "other"})
 	matches(t, r.call("merge-agent", obj{"agent": "first"}).text, "had nothing that main lacks.*were removed")
 
 	r.sh(r.shop, "git commit -q --allow-empty -m two; GIT_SEQUENCE_EDITOR='echo break >' git rebase -qi HEAD~1")
