@@ -19,8 +19,6 @@ type testedProgram struct {
 	ourTool       func(name string) string    // the model's name for one of our tools
 	runs          func(command string) string // a step that needs a permission
 	questionTool  string
-	escape        string // the keys that stop a turn
-	approve       string // the key that allows, in a permission's dialog
 	clear         string // the command for a new conversation
 	waitsForDraft bool   // it has no way to set one aside
 	settings      string // the user's file, under the home
@@ -28,25 +26,25 @@ type testedProgram struct {
 
 var testedPrograms = []testedProgram{
 	{
-		kind: kindClaude, command: askingClaude, questionTool: "AskUserQuestion", escape: "\x1b", approve: "1", clear: "/clear", settings: ".claude/settings.json",
+		kind: kindClaude, command: askingClaude, questionTool: "AskUserQuestion", clear: "/clear", settings: ".claude/settings.json",
 		ourTool: func(name string) string { return "mcp__tmux__" + name },
 		runs:    func(command string) string { return useTool("Bash", obj{"command": command}) },
 	},
 	{
 		kind: kindCodex, command: "codex --no-daemon --enable default_mode_request_user_input", questionTool: "request_user_input",
-		escape: "\x1b", approve: "y", clear: "/clear", waitsForDraft: true, settings: ".codex/config.toml",
+		clear: "/clear", waitsForDraft: true, settings: ".codex/config.toml",
 		ourTool: func(name string) string { return "mcp__tmux." + strings.ReplaceAll(name, "-", "_") },
 		runs: func(command string) string {
 			return useTool("exec_command", obj{"cmd": command, "sandbox_permissions": "require_escalated", "justification": "To test"})
 		},
 	},
 	{
-		kind: kindGemini, command: "gemini", questionTool: "ask_user", escape: "\x1b", approve: "1", clear: "/clear", waitsForDraft: true, settings: ".gemini/settings.json",
+		kind: kindGemini, command: "gemini", questionTool: "ask_user", clear: "/clear", waitsForDraft: true, settings: ".gemini/settings.json",
 		ourTool: func(name string) string { return "mcp_tmux_" + name },
 		runs:    func(command string) string { return useTool("run_shell_command", obj{"command": command}) },
 	},
 	{
-		kind: kindOpenCode, command: "opencode", questionTool: "question", escape: "\x1b", approve: "\r", clear: "/new", settings: ".config/opencode/opencode.json",
+		kind: kindOpenCode, command: "opencode", questionTool: "question", clear: "/new", settings: ".config/opencode/opencode.json",
 		ourTool: func(name string) string { return "tmux_" + name },
 		runs:    func(command string) string { return useTool("bash", obj{"command": command, "description": "To test"}) },
 	},
@@ -226,6 +224,27 @@ func (r *programRun) pressUntil(key, what string, ok func() bool) {
 	})
 }
 
+// stopsTurn presses Escape, as the person, and leaves the input box empty.
+func (r *programRun) stopsTurn() {
+	r.t.Helper()
+	shows := func(pattern string) func() bool {
+		return func() bool {
+			return regexp.MustCompile(pattern).MatchString(r.tryTmux("capture-pane", "-p", "-t", r.pane))
+		}
+	}
+	eventually(r.t, "the turn to show", shows(`esc (to )?(interrupt|cancel)`))
+	if r.kind == kindOpenCode { // it takes two within a few seconds
+		r.pressUntil("\x1b", "the turn to stop", func() bool { return r.agentNamed(r.kind).Status == agentBlocked })
+		return
+	}
+	r.types(r.pane, "\x1b")
+	r.becomes(r.kind, agentBlocked)
+	if r.kind == kindClaude { // it puts the prompt back
+		eventually(r.t, "the prompt to come back", shows(`─\n❯.\[task `))
+		r.types(r.pane, strings.Repeat("\x15", 8))
+	}
+}
+
 var programRows = []struct {
 	name string
 	run  func(r *programRun)
@@ -292,11 +311,8 @@ var programRows = []struct {
 	}},
 	{"Escape", func(r *programRun) {
 		id, next := r.hold(r.kind, "escape"), r.add("SAY after Escape")
-		r.pressUntil(r.escape, "the turn to stop", func() bool { return r.agentNamed(r.kind).Status == agentBlocked })
+		r.stopsTurn()
 		equal(r.t, "meanwhile", r.get(next).Status, taskPending)
-		if r.kind == kindClaude { // it puts the prompt back in the box
-			r.types(r.pane, strings.Repeat("\x15", 8))
-		}
 		r.says("SAY corrected")
 		equal(r.t, "response", r.completes(id).Response, "corrected")
 		equal(r.t, "the next response", r.completes(next).Response, "after Escape")
@@ -315,10 +331,10 @@ var programRows = []struct {
 		first, next := r.question("touch one$"), r.add("SAY next")
 		r.tasks("wait-for-tasks", obj{"timeout": 0.5})
 		equal(r.t, "the queue answered the dialog", r.made("one"), false)
-		r.pressUntil(r.approve, "the person to approve", func() bool { return r.made("one") })
+		r.pressUntil("\r", "the person to approve", func() bool { q := r.agentNamed(r.kind).Question; return q == nil || q.ID != first.ID })
 		second := r.question("touch one two$")
 		r.refuses("answer-agent", obj{"agent": r.kind, "question": first.ID, "answer": "allow"}, "")
-		equal(r.t, "a late answer reached the next dialog", r.made("two"), false)
+		equal(r.t, "the commands that have run", []bool{r.made("one"), r.made("two")}, []bool{true, false})
 		r.reply(second, "allow")
 		equal(r.t, "response", r.completes(id).Response, "made")
 		equal(r.t, "the allowed command ran", r.made("two"), true)
@@ -359,10 +375,7 @@ var programRows = []struct {
 	}},
 	{"a new conversation", func(r *programRun) {
 		id := r.hold(r.kind, "clear")
-		r.pressUntil(r.escape, "the turn to stop", func() bool { return r.agentNamed(r.kind).Status == agentBlocked })
-		if r.kind == kindClaude {
-			r.types(r.pane, strings.Repeat("\x15", 8))
-		}
+		r.stopsTurn()
 		r.says(r.clear)
 		r.reaches(id, taskCancelled)
 		r.answers(r.kind, "SAY afresh", "afresh")
@@ -444,7 +457,7 @@ func TestProgramsStartedByHand(t *testing.T) {
 			r.api.open("person")
 			becomes(agentBlocked)
 			matches(t, r.cli("status").Stdout, "^▲1\\s*$")
-			r.pressUntil(p.approve, "the person to approve", func() bool { return r.made("made") })
+			r.pressUntil("\r", "the person to approve", func() bool { return r.made("made") })
 			becomes(agentIdle)
 		})
 	}
