@@ -185,9 +185,18 @@ func (d *dialogs) press(ctx context.Context, q questionAsked, keys string, done 
 // redrawn reports whether a dialog is still there, and has changed.
 func redrawn(before, after string) bool { return after != "" && after != before }
 
-// write puts text in the field of a form that has the keyboard.
+// write puts text in the field of a form that has the keyboard, and waits until
+// that shows the end of it, or a label for a long paste.
 func (d *dialogs) write(ctx context.Context, q questionAsked, text string) error {
-	return d.press(ctx, q, agentPrompt{text: typable(text)}.asPaste(), redrawn)
+	const shown = 10 // bytes, which a field of any width has room for
+	text = typable(text)
+	end := tail(asDrawn(text), shown)
+	return d.press(ctx, q, agentPrompt{text: text}.asPaste(), func(before, after string) bool {
+		gained := func(words string) bool {
+			return strings.Count(asDrawn(after), words) > strings.Count(asDrawn(before), words)
+		}
+		return gained(end) || gained("[Pasted")
+	})
 }
 
 // submit presses Enter, and waits for the question to go.
