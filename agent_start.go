@@ -127,9 +127,11 @@ func (e *enrolment) enrol(t *team, plan startPlan, made map[string]*worktree, so
 	if missing != nil {
 		return missing
 	}
-	for i := 0; t.held && i < len(e.started); i++ {
-		run := e.started[i].Run
-		if e.holds[run], err = t.holdRun(run); err != nil {
+	if !t.held { // this is a trial, which must make no file
+		return nil
+	}
+	for _, g := range e.started {
+		if e.holds[g.Run], err = t.holdRun(g.Run); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -93,7 +94,8 @@ func (s *store) runSetup(ctx context.Context, run string, spec agentSpec) error 
 		stop()
 	}
 	if err := <-ended; err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		return fmt.Errorf("its setup failed (%v), and restart-agent runs it again: %s", err, strings.TrimSpace(harmless(output.last)))
+		said := cmp.Or(strings.TrimSpace(harmless(output.last)), "it printed nothing")
+		return fmt.Errorf("its setup failed (%v), and restart-agent runs it again: %s", err, said)
 	}
 	return record("", true)
 }

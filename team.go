@@ -473,7 +473,8 @@ func (t *team) tellSupervisors(g *agentRecord, during *taskRecord, what string) 
 		text += "\nThat concerns the task " + during.ID + "."
 	}
 	for _, s := range t.liveAgents(func(s *agentRecord) bool { return s.Supervisor && s != g }) {
-		if t.silent || g.Killed && s.Name == t.self {
+		killedIt := g.Killed && s.Name == t.self
+		if t.silent || killedIt {
 			continue
 		}
 		notice := &taskRecord{task: task{Agent: s.Name, From: fromUs, Prompt: text}}
@@ -493,6 +494,9 @@ func (t *team) subscribe(g *agentRecord, topic string, remove bool) error {
 	if t.self != "" && t.self != g.Name {
 		return fmt.Errorf("an agent can subscribe only itself, and you are %s", t.self)
 	}
+	if err := checkTopic(topic); err != nil {
+		return err
+	}
 	isTopic := func(other string) bool { return other == topic }
 	if remove {
 		g.Topics = slices.DeleteFunc(g.Topics, isTopic)
@@ -504,7 +508,7 @@ func (t *team) subscribe(g *agentRecord, topic string, remove bool) error {
 		g.OwnTopics = slices.DeleteFunc(g.OwnTopics, isTopic)
 	}
 	t.agentsChanged = true
-	return checkTopic(topic)
+	return nil
 }
 
 // subscribedByUser reports whether the user has asked for the agent to get a topic's messages.

@@ -17,10 +17,13 @@ type taskTimeoutArg struct {
 	Timeout *float64 `json:"timeout" help:"Seconds. Default 50"`
 }
 
+// taskWaitSeconds is how long an assistant waits for tasks by default. Those that take longer are returned unfinished.
+const taskWaitSeconds = 50
+
 // awaitTasks is the store's, with a reply made of it. Tasks that the caller did not
 // name may be left out of that, and then count as not yet returned.
 func (c *call) awaitTasks(s *store, timeout taskTimeoutArg, w taskWait, mayDrop bool) (taskReply, error) {
-	w.limit, w.progress = c.limit(timeout.Timeout, 50), c.progress
+	w.limit, w.progress = c.limit(timeout.Timeout, taskWaitSeconds), c.progress
 	tasks, timedOut, err := s.awaitTasks(c.ctx, w)
 	if err != nil {
 		return taskReply{}, err

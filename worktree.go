@@ -79,7 +79,8 @@ func addWorktree(ctx context.Context, origin, path, branch, base string) (*workt
 		return nil, err
 	}
 	if isCheckout(w.Path) {
-		return nil, fmt.Errorf("the branch %s already exists, in the worktree %s of an earlier agent, so the name is taken; give the agent another name, or merge that work and remove both with git", branch, w.Path)
+		return nil, fmt.Errorf("the branch %s already exists, in the worktree %s of an earlier agent, so the name is taken; give the agent another name, or merge any work there and run: git worktree remove %s && git branch -d %[1]s",
+			branch, w.Path, shellQuote(w.Path))
 	}
 	if from.commitAt(w.ref()) != "" {
 		return nil, fmt.Errorf("the branch %s already exists in %s, so the name is taken; give the agent another name, or merge and delete that branch", branch, w.Repository)

@@ -69,7 +69,9 @@ func (w *worktree) stage(ctx context.Context, u uncommittedChanges, dir string, 
 	for _, path := range slices.Concat(u.nested, u.exposedCopies) {
 		paths = append(paths, ":(exclude,literal)"+path)
 	}
-	if _, err := staged.reading(paths).run(add...); err != nil || u.exposedCopies == nil {
+	adding := staged.reading(paths)
+	adding.config = []string{"core.sparseCheckout=false"} // or a new file outside a sparse checkout's directories is an error
+	if _, err := adding.run(add...); err != nil || u.exposedCopies == nil {
 		return staged, err
 	}
 	_, err := staged.reading(u.exposedCopies).run("update-index", "--force-remove", "-z", "--stdin")
@@ -127,7 +129,8 @@ func (w *worktree) diff(ctx context.Context, path string, withPatch bool) (workt
 		}
 	}
 	// Unlike git diff, diff-index ignores the person's settings for colours, prefixes and other programs.
-	args := []string{"-c", "core.quotePath=false", "diff-index", "--find-renames", "--numstat", "-z", "--ignore-submodules=dirty"}
+	inside.config = []string{"core.quotePath=false"}
+	args := []string{"diff-index", "--find-renames", "--numstat", "-z", "--ignore-submodules=dirty"}
 	if withPatch {
 		args = append(args, "--patch")
 	}

@@ -102,10 +102,11 @@ func repositoryOf(root string) string {
 
 // git runs commands in one directory.
 type git struct {
-	ctx   context.Context
-	dir   string
-	env   []string // added to ours
-	input string
+	ctx    context.Context
+	dir    string
+	env    []string // added to ours
+	config []string // settings that override the person's, each as NAME=VALUE
+	input  string
 }
 
 // reading returns g with paths on its standard input, for a command that takes them with -z.
@@ -148,7 +149,11 @@ func exitCodeOf(err error) int {
 
 // run returns what a command printed.
 func (g git) run(args ...string) (string, error) {
-	c := exec.CommandContext(g.ctx, "git", append([]string{"-C", g.dir}, args...)...)
+	flags := []string{"-C", g.dir}
+	for _, setting := range g.config {
+		flags = append(flags, "-c", setting)
+	}
+	c := exec.CommandContext(g.ctx, "git", append(flags, args...)...)
 	c.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(repositoryEnv, name)

@@ -151,7 +151,7 @@ func (w *worktree) checkoutOfBase(inside git) (string, error) {
 // commitAll commits the uncommitted changes to the branch, with the repository's
 // hooks. The worktree's index stays as it was, so moving the branch back undoes it.
 func (w *worktree) commitAll(ctx context.Context, u uncommittedChanges, message string) error {
-	dir, err := os.MkdirTemp("", "tmux-mcp-commit")
+	dir, err := os.MkdirTemp(gitDirOf(w.Path), "tmux-mcp-commit") // so that what a crash leaves goes with the worktree
 	if err != nil {
 		return err
 	}

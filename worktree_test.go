@@ -231,6 +231,9 @@ func TestWorktreeStaysWithWork(t *testing.T) {
 		equal(t, "created again", r.bash(name, obj{"worktree": true}).Directory, g.Directory)
 		r.call("kill-agent", obj{"agent": name})
 		matches(t, r.call("kill-agent", obj{"agent": name}).text, c.detail)
+		if name != "unused" {
+			r.refuses("create-agent", obj{"name": name, "command": "sh", "ready": "x", "worktree": true}, "worktree "+g.Directory+" of an earlier agent")
+		}
 		equal(t, name+" is there", []bool{isCheckout(g.Directory), r.sh(r.shop, "git branch --list "+name) != ""}, []bool{name != "unused", name != "unused"})
 	}
 }
@@ -266,6 +269,14 @@ func TestIgnoredFilesGoToTheTrash(t *testing.T) {
 	r.sh(g.Directory, "git worktree unlock .")
 	matches(t, r.call("merge-agent", obj{"agent": "w"}).text, `were removed; its ignored files \(plans, src/a.log\) are in /.*/w-`)
 	equal(t, "the trash", r.sh(filepath.Clean(trash), "ls | wc -l | xargs; cd w-*; grep -r . . | sort"), "1\n./plans/a:plan\n./src/a.log:notes")
+}
+
+func TestSparseCheckout(t *testing.T) {
+	r := newShopRig(t)
+	r.sh(r.shop, "mkdir docs; echo d >docs/d; git add docs; git commit -qm docs; git sparse-checkout init --cone")
+	r.worker("w", "git sparse-checkout init --cone; test ! -e docs; mkdir src; echo new >src/new")
+	equal(t, "changed", r.call("diff-agent", obj{"agent": "w"}).header("Changed"), "1 file, +1 -0")
+	matches(t, r.call("merge-agent", obj{"agent": "w"}).text, `1 file, \+1 -0.*were removed`)
 }
 
 func TestCopiesAreNeverMerged(t *testing.T) {
