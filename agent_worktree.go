@@ -73,8 +73,9 @@ func (s *store) runSetup(ctx context.Context, run string, spec agentSpec) error 
 	if err := record("its setup is running", false); err != nil {
 		return err
 	}
-	running, stop := context.WithCancel(ctx)
-	defer stop()
+	running, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go awaitHangUp(running, stop)
 	var output setupOutput
 	setup := exec.CommandContext(running, "/bin/sh", "-c", spec.Setup)
 	setup.Dir, setup.Stdout, setup.Stderr = spec.Directory, &output, &output
@@ -84,20 +85,36 @@ func (s *store) runSetup(ctx context.Context, run string, spec agentSpec) error 
 	ended := make(chan error, 1)
 	go func() {
 		ended <- setup.Run()
-		stop()
+		stop(errSetupEnded)
 	}()
 	killed, _ := s.watch(running, forever, func(t *team) (bool, error) {
 		g := t.member(spec.Name)
 		return g == nil || g.Run != run || !g.live(), nil
 	})
 	if killed {
-		stop()
+		stop(errDismissed)
 	}
 	if err := <-ended; err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		if cause := context.Cause(running); cause != errSetupEnded {
+			return cause
+		}
 		said := cmp.Or(strings.TrimSpace(harmless(output.last)), "it printed nothing")
 		return fmt.Errorf("its setup failed (%v), and restart-agent runs it again: %s", err, said)
 	}
 	return record("", true)
+}
+
+var errSetupEnded = errors.New("its setup has ended")
+
+// awaitHangUp calls stop if the runner's pane closes. The runner has left its
+// terminal to the program that it will start, so it gets no signal for that.
+func awaitHangUp(ctx context.Context, stop context.CancelCauseFunc) {
+	for ctx.Err() == nil {
+		if tty(syscall.Stdin).hungUp() {
+			stop(errHungUp)
+		}
+		sleep(ctx, busyPause)
+	}
 }
 
 // A setupOutput shows what is written to it in the pane, and keeps the end.

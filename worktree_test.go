@@ -341,12 +341,18 @@ func TestWorktreeSetup(t *testing.T) {
 	equal(t, "responses", []any{len(done), done[0].ID, done[1].Response}, []any{2, older, "first"})
 	equal(t, "the prompt goes first", done[1].StartedAt.Before(done[0].StartedAt), true)
 
-	creating := r.beginCall("create-agent", with(args, obj{"name": "slow", "setup": "echo $$ >~/pid; exec sleep 1000"}))
-	eventually(t, "the setup to run", func() bool { return r.read("pid") != "" })
-	r.call("kill-agent", obj{"agent": "slow"})
-	equal(t, "status", decode[agent](t, creating.wait().text).Status, agentDead)
-	pid, _ := strconv.Atoi(strings.TrimSpace(r.read("pid")))
-	eventually(t, "the setup to end", func() bool { return len(processArgs(pid)) == 0 })
+	for name, end := range map[string]func(){
+		"killed": func() { r.call("kill-agent", obj{"agent": "killed"}) },
+		"closed": func() { r.tmux("kill-pane", "-t", r.becomes("closed", agentStarting).PaneID) },
+	} {
+		creating := r.beginCall("create-agent", with(args, obj{"name": name, "setup": "echo $$ >~/" + name + "; exec sleep 1000"}))
+		eventually(t, "the setup to run", func() bool { return r.read(name) != "" })
+		end()
+		g := decode[agent](t, creating.wait().text)
+		matches(t, g.Status+" "+g.Detail, "^dead .*"+name)
+		pid, _ := strconv.Atoi(strings.TrimSpace(r.read(name)))
+		eventually(t, "the setup to end", func() bool { return len(processArgs(pid)) == 0 })
+	}
 }
 
 func TestNoTaskStartsDuringAMerge(t *testing.T) {
