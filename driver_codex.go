@@ -295,8 +295,8 @@ var (
 	codexTitle = lazyRegexp(`^(.+) ([0-9a-f]{8}-[0-9a-f-]+)(?:\.\.\.)?$`)
 	// codexRetry is the line above the input box while a request is repeated, and the reason below it.
 	codexRetry = lazyRegexp(`(?m)^. (Reconnecting\.\.\.)[^\n]*esc to interrupt\)(?:\n +└ (.*))?(?:\n.*){1,12}\z`)
-	// codexDialog is the end of the screen from the last line that can begin a dialog.
-	codexDialog = lazyRegexp(`(?s)\A(?:.*\n)?(  (?:Would you like to|Do you want to|Field \d+/|Question \d+/).*enter to (?:confirm|submit)[^\n]*)\z`)
+	// codexDialog is the end of the screen from the last line that can begin a dialog. In a narrow pane its list of keys wraps.
+	codexDialog = lazyRegexp(`(?s)\A(?:.*\n)?(  (?:Would you like to|Do you want to|Field \d+/|Question \d+/).*enter to (?:confirm|submit)[^\n]*(?:\n  [^\n]*){0,2})\z`)
 	// codexEmptyBox is the input box with nothing but its hint, which is dim, in it.
 	codexEmptyBox = lazyRegexp(`(?m)^(?:\x1b\[[\d;:]*m)*›(?:\x1b\[[\d;:]*m| )*\x1b\[(?:0;)?2m(?:\x1b\[[\d;:]*m)*\pL.*(?:\n.*){0,4}\z`)
 )

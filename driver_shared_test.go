@@ -45,7 +45,7 @@ func TestAPIErrorsHoldOrFail(t *testing.T) {
 func TestTheOpenQuestionIsTheOneThatShows(t *testing.T) {
 	codexAsks := func(command string) string {
 		return codexDialogIn("▸ Ran touch a b c\n  Would you like to run the following command?\n  $ " + command +
-			"\n› 1. Yes, proceed (y)\n  Press enter to confirm or esc to cancel")
+			"\n› 1. Yes, proceed (y)\n  Press enter to confirm\n  or esc to cancel")
 	}
 	geminiAsks := func(command string) string {
 		return geminiDialogIn("╭──╮\n│ ✓ Shell touch a b c │\n╰──╯\n╭──╮\n│ ╭──╮ │\n│ │ " + command + " │ │\n│ ╰──╯ │\n│ ● 1. Allow once │\n╰──╯")
