@@ -87,8 +87,18 @@ func TestCallsGoDownward(t *testing.T) {
 	ours, _ := (&gotypes.Config{Error: func(error) {}}).Check("main", positions, files, info)
 	for use, used := range info.Uses {
 		from, to := positions.Position(use.Pos()), positions.Position(used.Pos())
-		if used.Pkg() == ours && layerOf(from.Filename) < layerOf(to.Filename) {
+		if used.Pkg() != ours {
+			continue
+		}
+		if layerOf(from.Filename) < layerOf(to.Filename) {
 			t.Errorf("%s uses %s, from %s above it", from, used.Name(), to.Filename)
+		}
+		isState := strings.HasPrefix(from.Filename, "team") || strings.HasPrefix(from.Filename, "worktree")
+		if isState && layerOf(to.Filename) == layerOf("tmux") {
+			t.Errorf("%s uses %s, but teams know nothing of tmux", from, used.Name())
+		}
+		if used.Name() == "cmd" && used.Parent() == ours.Scope() && layerOf(from.Filename) != layerOf("tmux") {
+			t.Errorf("%s writes a tmux command outside the tmux layer", from)
 		}
 	}
 }

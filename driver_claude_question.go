@@ -216,7 +216,7 @@ func (c *claude) confirmRefusal(ctx context.Context) error {
 		return c.transcript.refusals > before, nil
 	})
 	if err == nil && !confirmed {
-		return errors.New("Claude Code did not confirm the refusal; it may have been allowed in its pane just before")
+		return errors.New("the refusal was not confirmed by Claude Code; it may have been allowed in its pane just before")
 	}
 	return err
 }

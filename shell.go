@@ -100,13 +100,14 @@ func (s shell) loader(d shellDir, withRecorder bool) string {
 	variables := s.assign(variable{"dir", d.path}, variable{"image", d.image})
 	if withRecorder {
 		code += s.code("record")
-		variables += s.assign(variable{"tag", strconv.Itoa(d.tag())})
+		variables += s.assign(variable{"tag", strconv.Itoa(d.tag())}, variable{"logs", d.logs()})
 	}
 	variables += s.assign(variable{"code", code})
 	if s == fish {
 		return "set -g __tmcp_previous $status\n" + variables + s.code("load")
 	}
-	return "{ __tmcp_previous=$?\n" + variables + "} 2>/dev/null\n" + s.code("load")
+	// Our code is not to be traced, shown or exported.
+	return "{ __tmcp_previous=$? __tmcp_was=$-; set +avx; } 2>/dev/null\n" + variables + s.code("load")
 }
 
 // loadingLine returns the line to type that sources the file at path. It leaves
@@ -116,7 +117,7 @@ func (s shell) loadingLine(path string) string {
 		path = s.quote(path)
 	}
 	if s == fish {
-		return "builtin source " + path
+		return ". " + path
 	}
 	return `\. ` + path + ` "$_" && : "$_"`
 }
@@ -190,11 +191,15 @@ func (p plan) contain(code string) string {
 func (p plan) typedLines() (line, safeLine string) {
 	line, safeLine = strings.TrimRight(p.command, "\n"), p.evalLine()
 	needsEval := len(line) > longestShown || isIncomplete(line, p.shell)
-	if p.shell == bash && (len(line) > longestShown || hasSeveralParts(line)) {
-		// Ctrl-C stops the later parts only of a list or a loop. A list is parsed
-		// all at once, which is too soon for an alias that an earlier part defines.
-		line, safeLine = "{ "+line+"\n}", "for _ in 1; do "+safeLine+"; done"
-		needsEval = needsEval || slices.ContainsFunc([]string{"alias", "shopt", "source", "."}, p.calling)
+	if p.shell == bash {
+		// An eval that ends within a quote upsets bash's parser until another has run.
+		// The second also makes a list, without which Ctrl-C would stop only one part.
+		safeLine += `; eval "(exit $?)"`
+	}
+	if p.shell == bash && !needsEval && hasSeveralParts(line) {
+		// Braces are parsed all at once, which is too soon for an alias that an earlier part defines.
+		line = "{ " + line + "\n}"
+		needsEval = slices.ContainsFunc([]string{"alias", "shopt", "source", "."}, p.calling)
 	}
 	if needsEval {
 		line = safeLine
@@ -301,7 +306,7 @@ func optionsTurnedOff(command string) (letters string) {
 //
 // The ready mark leaves an escape sequence open, so tmux hides the echo of the rest.
 
-// payloadTag begins the payload. A line without it is someone's typing, which the stub reports and does not run.
+// payloadTag begins the payload. A line without it is someone's typing, which the stub shows and runs for them.
 const payloadTag = "#_#"
 
 // stub returns the line to type, after a space. Its ready mark carries the last
@@ -313,7 +318,7 @@ func stub(s shell, m marks) string {
 			ready = `\074` + markCode + "R" + value + `;\n\033]_`
 		}
 		return `printf "` + ready + `">&0;IFS= read -r _l;_k=${_l%%` + payloadTag + `*};` +
-			`[ "$_k" = "$_l" ]&&printf "` + refusalFormat(m) + `" "$_k">&0||eval "${_l#*` + payloadTag + `}"`
+			`if [ "$_k" = "$_l" ];then printf "` + refusalFormat(m) + `%s\n" "" "$_k">&0;printf %s "$_k";else eval "${_l#*` + payloadTag + `}";fi`
 	}
 	switch s {
 	case fish:
@@ -330,6 +335,11 @@ func stub(s shell, m marks) string {
 func refusalFormat(m marks) string {
 	refusal := m.refusal()
 	return strings.NewReplacer("\x1b", `\033`, "\a", `\007`, "\n", `\n`, "<", `\074`).Replace("\a" + refusal.open + "%s" + refusal.shut)
+}
+
+// dismissal returns a payload that only reports the keys, if any, that came before it.
+func dismissal(m marks) string {
+	return payloadTag + `printf "` + refusalFormat(m) + `" "$_k">&0` + "\n"
 }
 
 // script returns the code that the stub evals. redraw replaces the stub on the
@@ -351,6 +361,8 @@ func (p plan) script(m marks, redraw string, previous int) string {
 		return variables + fish.code("command", "stub")
 	case posix:
 		return saveOptions + variables + posix.code("stub")
+	case bash: // an earlier command may have been interrupted where no hook could be set
+		return `builtin eval "${__tmcp_undo-}"` + "\n" + saveOptions + variables + bash.code("command", "stub")
 	}
 	return saveOptions + variables + p.shell.code("command", "stub")
 }
@@ -392,7 +404,7 @@ func encodePayload(script string) (lines string, length int) {
 			b.WriteString("#+")
 			used += 2
 		}
-		if c < ' ' || c > '~' || strings.IndexByte("\\;&|<>()$`!", c) >= 0 {
+		if c < ' ' || c > '~' || strings.IndexByte("\\;&|<>()$`!^", c) >= 0 {
 			b.Write([]byte{'\\', '0', '0' + c>>6, '0' + c>>3&7, '0' + c&7})
 			used += 5
 		} else {

@@ -3,11 +3,13 @@ package main
 // A shell that has run shell-init records its commands, and this file starts and
 // reads that record.
 //
-// The record is two files in the shell's directory, log0 and log1, which take a
-// hundred commands in turn. An entry is \036, fields with NUL between, and \037:
+// The record is two files in the shell's directory, which take a hundred commands
+// in turn. An entry is \036, fields with NUL between, and \037:
 //
+//	I                                          the recorder has been loaded
 //	P  number  line                            bash's latest line of history, at a prompt
 //	S  number  time  directory  hiding  text   a start; in bash, text is the latest line of history
+//	G  number  text                            a command of ours as it was given, if it was entered otherwise
 //	E  number  time  status                    an end; in fish, time is + and the milliseconds taken
 //
 // No output is recorded: shell_scrollback.go finds that.
@@ -51,7 +53,7 @@ func shellInit(name string) (string, error) {
 		return "", nil
 	}
 	d := root.of(pid)
-	if d.image == "" || d.make() != nil || d.startRecord() != nil {
+	if d.image == "" || d.make() != nil || d.makeLogs() != nil {
 		return "", nil
 	}
 	// The test keeps the code from any other shell, as when its output has been saved in a file.
@@ -74,25 +76,35 @@ func callingShell() int {
 // tag tells this shell's prompts from those of others in the same pane.
 func (d shellDir) tag() int { return int(crc32.ChecksumIEEE([]byte(d.path+d.image)) % 256) }
 
+// logs returns the path of the logs, less their last digit. After an exec, a shell has new ones.
+func (d shellDir) logs() string { return d.file("log." + d.image + ".") }
+
+func (d shellDir) readLog(digit string) string {
+	text, _ := os.ReadFile(d.logs() + digit)
+	return string(text)
+}
+
 func (d shellDir) isRecording() bool {
-	return d.image != "" && d.read("recording") == d.image && d.helper() == helperLoaded
+	return d.root.isPrivate() && slices.ContainsFunc([]string{"0", "1"}, func(digit string) bool {
+		info, err := os.Stat(d.logs() + digit)
+		return err == nil && info.Size() > 0
+	})
 }
 
 // logRoom is how many bytes of the disk are set aside for each log, which is plenty for a hundred commands.
 const logRoom = 32 << 10
 
-// startRecord makes an empty record, unless this shell has one already.
-func (d shellDir) startRecord() error {
-	if d.read("recording") == d.image {
-		return nil
-	}
-	for _, name := range []string{"log0", "log1"} {
-		if err := d.write(name, ""); err != nil {
+// makeLogs makes the logs, unless this shell has them already.
+func (d shellDir) makeLogs() error {
+	for _, digit := range []string{"0", "1"} {
+		f, err := os.OpenFile(d.logs()+digit, os.O_WRONLY|os.O_CREATE, 0o600)
+		if err != nil {
 			return err
 		}
-		reserveRoom(d.file(name), logRoom)
+		reserveRoom(f, logRoom)
+		f.Close()
 	}
-	return d.write("recording", d.image)
+	return nil
 }
 
 // A visibility says whether a command's text is known, and may be given.
@@ -110,6 +122,7 @@ const (
 type recordedCommand struct {
 	number     int
 	text       string
+	given      string // what to report in place of text, if anything
 	visibility visibility
 	directory  string
 	started    time.Time // zero in fish
@@ -121,11 +134,11 @@ type recordedCommand struct {
 
 // commands returns the recorded commands, oldest first.
 func (d shellDir) commands() []recordedCommand {
-	all := append(parseRecord(d.read("log0")), parseRecord(d.read("log1"))...)
+	all := append(parseRecord(d.readLog("0")), parseRecord(d.readLog("1"))...)
 	slices.SortStableFunc(all, func(a, b recordedCommand) int { return a.number - b.number })
 	if n := len(all); n > 0 && all[n-1].code == nil {
 		running := &all[n-1]
-		if info, err := os.Stat(d.file("log" + strconv.Itoa(running.number/100%2))); err == nil && running.started.IsZero() {
+		if info, err := os.Stat(d.logs() + strconv.Itoa(running.number/100%2)); err == nil && running.started.IsZero() {
 			running.started = info.ModTime()
 		}
 		running.duration = time.Since(running.started)
@@ -165,6 +178,8 @@ func parseRecord(log string) (commands []recordedCommand) {
 				last.text += "\n" + k.text
 				last.visibility = max(last.visibility, k.visibility)
 			}
+		case fields[0] == "G" && last != nil:
+			last.given = strings.TrimRight(fields[2], "\n")
 		case fields[0] == "E" && len(fields) == 5 && last != nil:
 			last.code = exitCode(fields[3])
 			if millis, isDuration := strings.CutPrefix(fields[2], "+"); isDuration {

@@ -8,6 +8,7 @@ package main
 // 3.2a, the command is found by its text, and any doubt is reported as a gap.
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -105,6 +106,7 @@ func applyColours(sequence string, tag, number int, bold bool) (int, bool) {
 type scrollback struct {
 	lines []tintedLine // to the last that has text
 	shell shell
+	width int
 	whole bool // there is nothing above them
 }
 
@@ -150,6 +152,8 @@ func (s scrollback) place(all []recordedCommand, i int) (k recordedCommand, need
 		return k, false, false
 	}
 	k.visibility = textShown
+	s, start = s.partAtMargin(start, k.text)
+	k.text = cmp.Or(k.given, k.text)
 
 	end, _ := s.promptsOf(k.number + 1)
 	if start < 0 {
@@ -168,7 +172,48 @@ func (s scrollback) place(all []recordedCommand, i int) (k recordedCommand, need
 		needsPrompt = i == len(all)-1
 		k.output, k.gap = s.outputByText(all, i, start)
 	}
+	if i+1 < len(all) && all[i+1].visibility != textShown {
+		k.output = s.withoutTypedAhead(k.output, k.number+1)
+	}
 	return k, false, needsPrompt
+}
+
+// partAtMargin mends the start of the output after an echo that fills its last row.
+// bash then lets the output go on as if in the same line, and zsh leaves an empty one.
+func (s scrollback) partAtMargin(start int, text string) (scrollback, int) {
+	if start <= 0 {
+		return s, start
+	}
+	echo := s.lines[start-1]
+	last := text[strings.LastIndexByte(text, '\n')+1:]
+	at := strings.Index(echo.text[echo.to:], last)
+	end := echo.to + at + len(last)
+	if at < 0 { // the shell has wrapped it by itself
+		end = len(strings.TrimRight(echo.text, " "))
+	}
+	rest := tintedLine{text: echo.text[end:], number: -1, marked: -1}
+	isFull := end > 0 && textWidth(echo.text[:end])%s.width == 0
+	hasRest := strings.TrimSpace(rest.text) != ""
+	switch {
+	case s.shell == bash && hasRest && (isFull || at == 0):
+		s.lines = slices.Concat(s.lines[:start], []tintedLine{rest}, s.lines[start:])
+	case s.shell == zsh && isFull && start < len(s.lines) && strings.TrimSpace(s.lines[start].text) == "":
+		start++
+	}
+	return s, start
+}
+
+// withoutTypedAhead takes from an output the echo of the next command, with that number, if that was typed ahead.
+func (s scrollback) withoutTypedAhead(output string, next int) string {
+	_, at := s.promptsOf(next)
+	if at < 0 {
+		return output
+	}
+	typed, _, _ := strings.Cut(s.lines[at].text[s.lines[at].to:], "   ") // a prompt may follow on the right
+	if !strings.HasPrefix(typed, " ") || strings.TrimSpace(typed) == "" {
+		return output
+	}
+	return strings.Replace(output, strings.TrimRight(typed, " ")+"\n", "", 1)
 }
 
 // startByNumber returns the line after a command's echo, or -1, and whether that echo is exactly its text.
@@ -182,7 +227,9 @@ func (s scrollback) startByNumber(k recordedCommand) (start int, confirmed bool)
 	for at := last; at >= max(first, last-100); at-- {
 		if l := s.lines[at]; l.number >= 0 {
 			if end := s.endOfEcho(at, l.to, k.text); end >= last {
-				return end + 1, strings.TrimRight(l.text[l.to:], " ") == strings.TrimRight(firstLine, " ")
+				rest, begins := strings.CutPrefix(l.text[l.to:], firstLine)
+				fillsRow := textWidth(l.text[:l.to]+firstLine)%s.width == 0
+				return end + 1, begins && (fillsRow || strings.TrimSpace(rest) == "")
 			}
 		}
 	}

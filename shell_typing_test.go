@@ -36,19 +36,19 @@ var watchingRC = map[string]string{
 		PROMPT_COMMAND='echo "prompt $?" >>$LOG/hooks; history -a'
 		PS0='$(fc -ln -1 | tee -a $LOG/hooks | tr -dc a-z | xargs printf "\e]2;%s\a")'
 		trap 'echo "failed $BASH_COMMAND" >>$LOG/traps' ERR
-		greet() { echo "hello $1"; }; alias say=echo`,
+		greet() { echo "hello $1"; }; alias say=echo; MANPAGER=unexported`,
 	"zsh": `HISTFILE=$LOG/history; SAVEHIST=100; setopt incappendhistory histignorespace
 		precmd() { echo "prompt $?" >>$LOG/hooks }
 		preexec() { print -r -- "$1" >>$LOG/hooks; print -n "\e]2;${1//[^a-z]}\a" }
 		zshexit() { echo exit >>$LOG/traps }
 		trap 'echo failed >>$LOG/traps' ZERR
-		greet() { echo "hello $1" }; alias say=echo`,
+		greet() { echo "hello $1" }; alias say=echo; MANPAGER=unexported`,
 	"fish": `set fish_history (path basename $LOG); set fish_autosuggestion_enabled 0
 		function fish_prompt; echo "prompt $status" >>$LOG/hooks; echo -n '> '; end
 		function before --on-event fish_preexec; echo $argv >>$LOG/hooks; set -g last $argv; end
 		function after --on-event fish_postexec; echo "$status $argv" >>$LOG/traps; end
 		function fish_title; echo $last; end
-		function greet; echo "hello $argv"; end; alias say=echo`,
+		function greet; echo "hello $argv"; end; alias say=echo; set -g MANPAGER unexported`,
 }
 
 func typedCommands(shell string, seed uint64) (commands []string) {
@@ -136,7 +136,7 @@ func TestZshHistoryIsKept(t *testing.T) {
 	r.write("history", old.String())
 	r.addToRC("zsh", `HISTFILE=~/history HISTSIZE=1000 SAVEHIST=1000; setopt histignorespace
 		zshexit() { echo ended >>~/exits }
-		zshaddhistory() { [[ $1 != *SECRET* ]] }`)
+		zshaddhistory() { [[ $1 != 'export SECRET'* ]] }`)
 	h := r.serve()
 	local := r.shell("zsh")
 	far := r.start("--", "script", "-qc", "exec zsh -i", "/dev/null")
@@ -148,6 +148,7 @@ func TestZshHistoryIsKept(t *testing.T) {
 		h.run(pane, " export TOKEN=one")
 		h.run(pane, " export TOKEN=two; exit 1")
 		h.run(pane, "export SECRET=three")
+		h.run(pane, "export SECRET=four; exit 1")
 	}
 	equal(t, "the history file so far", r.read("history"), old.String())
 	equal(t, "exit hooks", r.read("exits"), "")
@@ -197,12 +198,12 @@ func TestSettingsThatRewriteALine(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ shell, file, setting string }{
 		{"bash", ".inputrc", `"\"": "\"\"\C-b"` + "\n" + `"(": "()\C-b"` + "\nSpace: magic-space"},
-		{"bash", ".bashrc", "shopt -s histverify histreedit; alias printf=false local=false; set -Cua"},
+		{"bash", ".bashrc", "shopt -s histverify histreedit; alias printf=false local=false; set -Cuav"},
 		{"bash", ".bashrc", "stty -echo"},
 		{"bash", ".bashrc", "stty -icrnl -opost"},
 		{"zsh", ".zshrc", "setopt correctall histverify rcquotes ksharrays shwordsplit nounset localoptions localtraps; alias -g G='| grep'; alias print=false"},
 		{"zsh", ".zshrc", "autoload -Uz url-quote-magic bracketed-paste-magic; zle -N self-insert url-quote-magic; zle -N bracketed-paste bracketed-paste-magic"},
-		{"fish", rcFiles["fish"], "abbr -a source false; abbr -a echo false; bind '(' 'commandline -i \"()\"'"},
+		{"fish", rcFiles["fish"], "abbr -a source nope; abbr -a echo false; bind '(' 'commandline -i \"()\"'"},
 	} {
 		t.Run(c.shell+" "+c.setting, func(t *testing.T) {
 			r := newRig(t)
@@ -254,7 +255,7 @@ func TestRealPromptFrameworks(t *testing.T) {
 				equal(t, "result", got.output()+got.header("Exit code"), fmt.Sprintf("out%d\n%[1]d", i))
 			}
 			r.sees(pane, `out5\n`)
-			equal(t, "commands on the screen", len(regexp.MustCompile(`(?m) echo out\d; sh -c 'exit \d'`).FindAllString(r.screen(pane), -1)), 6)
+			equal(t, "commands on the screen", len(regexp.MustCompile(`(?m) echo out\d; sh -c 'exit \d'`).FindAllString(r.tmux("capture-pane", "-p", "-t", pane), -1)), 6)
 			lacks(t, r.screen(pane), `777|__tmcp|/load|eecho`)
 		})
 	}
@@ -279,9 +280,14 @@ func (f framework) rc(t *testing.T) string {
 	return strings.ReplaceAll(f.lines, "DIR", dir)
 }
 
-const powerlevel10k = `POWERLEVEL9K_DISABLE_GITSTATUS=true POWERLEVEL9K_DISABLE_CONFIGURATION_WIZARD=true
-	. DIR/powerlevel10k/powerlevel10k.zsh-theme
-	`
+// powerlevel10k loads the theme in one of its styles. A style resets every setting,
+// so the one that keeps it from downloading a program comes after.
+func powerlevel10k(style string) string {
+	return ". DIR/powerlevel10k/config/p10k-" + style + `.zsh
+		POWERLEVEL9K_DISABLE_GITSTATUS=true POWERLEVEL9K_DISABLE_CONFIGURATION_WIZARD=true
+		. DIR/powerlevel10k/powerlevel10k.zsh-theme
+		`
+}
 
 var frameworks = []framework{
 	{name: "starship in bash", shell: "bash", program: "starship", lines: `eval "$(starship init bash)"`},
@@ -292,9 +298,9 @@ var frameworks = []framework{
 	{name: "bash-preexec", shell: "bash", path: "bash-preexec/bash-preexec.sh", lines: `. DIR/bash-preexec/bash-preexec.sh; preexec() { echo "$1" >>~/seen; }`},
 	{name: "oh-my-zsh", shell: "zsh", path: "ohmyzsh/oh-my-zsh.sh",
 		lines: `ZSH=DIR/ohmyzsh ZSH_THEME=robbyrussell plugins=(git); zstyle :omz:update mode disabled; . $ZSH/oh-my-zsh.sh`},
-	{name: "powerlevel10k", shell: "zsh", path: "powerlevel10k/powerlevel10k.zsh-theme", lines: powerlevel10k + ". DIR/powerlevel10k/config/p10k-rainbow.zsh"},
+	{name: "powerlevel10k", shell: "zsh", path: "powerlevel10k/powerlevel10k.zsh-theme", lines: powerlevel10k("rainbow")},
 	{name: "powerlevel10k's transient prompt", shell: "zsh", path: "powerlevel10k/powerlevel10k.zsh-theme",
-		lines: powerlevel10k + ". DIR/powerlevel10k/config/p10k-lean.zsh; POWERLEVEL9K_TRANSIENT_PROMPT=always"},
+		lines: powerlevel10k("lean") + "POWERLEVEL9K_TRANSIENT_PROMPT=always"},
 }
 
 func TestLaterLinesStopWithTheCommand(t *testing.T) {

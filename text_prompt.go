@@ -44,3 +44,11 @@ func isShellPrompt(line string) bool { return shellPrompt().MatchString(line) }
 
 // endsInMenu reports whether the last lines of some output ask the reader to choose or to fill something in.
 func endsInMenu(text string) bool { return menuQuestion().MatchString(text) }
+
+// withoutRightPrompt returns a line up to the caret of a prompt that also has a part on the right.
+func withoutRightPrompt(line string) string {
+	if left, _, found := strings.Cut(line, "    "); found {
+		return left + " "
+	}
+	return line
+}

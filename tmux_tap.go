@@ -79,11 +79,7 @@ func (t *tap) until(m mark, deadline time.Time, sink func([]byte)) (value string
 	return value, err
 }
 
-// untilAny drops output up to the first of some marks, and returns that mark and its value.
-func (t *tap) untilAny(deadline time.Time, wanted ...mark) (found mark, value string, err error) {
-	return t.seek(wanted, deadline, nil)
-}
-
+// seek is until for the first of some marks, which it returns too.
 func (t *tap) seek(wanted []mark, deadline time.Time, sink func([]byte)) (found mark, value string, err error) {
 	for {
 		plain := len(t.held) // how much is no part of a mark
@@ -130,10 +126,19 @@ func markStart(data []byte, open string) int {
 	return len(data) - partial
 }
 
-// expectStart says that the shell has taken a command, so its start mark is due.
-func (t *tap) expectStart() {
+// A command can clear its start mark off the screen before the tap has seen it.
+// So from holdOutput on nothing is given until the mark, and from expectStart on,
+// which says that the shell has taken the command, the mark is made up if it is late.
+
+func (t *tap) holdOutput() {
 	if screen, ok := t.source.(*screenSource); ok {
-		screen.ready = true
+		screen.holding = true
+	}
+}
+
+func (t *tap) expectStart() {
+	if screen, ok := t.source.(*screenSource); ok && !screen.ready {
+		screen.ready, screen.due = true, time.Now()
 	}
 }
 
@@ -266,10 +271,11 @@ type screenSource struct {
 	*follower
 	clock          *watcher
 	marks          marks
-	text           string    // read, and not yet given
-	ready, started bool      // the start mark is due; it has been given
-	hidStart       bool      // it was made up, and the real one is still to come
-	redrawn        time.Time // when the screen first changed after the ready mark
+	text           string // read, and not yet given
+	ready, started bool   // the start mark is due; it has been given
+	hidStart       bool   // it was made up, and the real one is still to come
+	holding        bool
+	due            time.Time // when the shell took the command, or the screen first changed after the stub's ready mark
 	alternate      atomic.Bool
 	ctx            context.Context
 	cancel         context.CancelFunc
@@ -326,16 +332,18 @@ func (s *screenSource) release() (text string) {
 	case s.started:
 	case strings.Contains(s.text, start.open):
 		s.started, s.gap = true, "" // showing the command redrew the prompt's line
+	case s.holding && !s.ready:
+		return ""
 	case !s.ready:
 		s.ready, s.gap = strings.Contains(s.text, s.marks.ready().open), ""
-	case s.gap == "":
-	case s.redrawn.IsZero():
-		s.redrawn = time.Now()
+	case s.gap == "" && !s.holding:
+	case s.due.IsZero():
+		s.due = time.Now()
 		return ""
-	case time.Since(s.redrawn) < startMarkDelay:
+	case time.Since(s.due) < startMarkDelay:
 		return ""
 	default:
-		s.started, s.gap, s.text = true, gapLost, start.open+start.shut+s.text
+		s.started, s.hidStart, s.gap, s.text = true, true, gapLost, start.open+start.shut+s.text
 	}
 	text, s.text = s.text, ""
 	return text

@@ -156,6 +156,7 @@ func (h *handover) askHelper() error {
 	if h.at.shell == bash {
 		dir.write("row", h.at.caretRow())
 	}
+	j.tap.holdOutput()
 	defer dir.forget()
 	if err := dir.offer(j.plan.request(j.marks)); err != nil {
 		return err
@@ -178,7 +179,7 @@ func (h *handover) awaitHelper(dir shellDir) error {
 			return nil
 		}
 		if err == nil {
-			return fmt.Errorf("the command was interrupted, or rejected by the shell, before it ran in pane %s; look with capture-pane before trying again", j.pane.ID)
+			return h.interrupted()
 		}
 		answer, waited := dir.answer(), time.Since(pressed)
 		hasFailed := !errors.Is(err, os.ErrDeadlineExceeded) || !alive(h.at.pid)
@@ -218,6 +219,10 @@ func (h *handover) unanswered(dir shellDir) error {
 		dir.setHelper(helperAbsent)
 	}
 	return errAgain
+}
+
+func (h *handover) interrupted() error {
+	return fmt.Errorf("the command was interrupted, or rejected by the shell, before it ran in pane %s; look with capture-pane before trying again", h.job.pane.ID)
 }
 
 func (h *handover) unconfirmed() error {
@@ -262,24 +267,29 @@ func (h *handover) loadHelper() error {
 		return fmt.Errorf("cannot give the shell its helper: %w", err)
 	}
 	line := h.at.shell.loadingLine(dir.file("load"))
+	defer h.lowerPrompt()()
 	if err := h.enter(line); err != nil {
 		return err
 	}
-	defer os.Remove(dir.file("load"))
+	defer dir.write("load", "") // zsh may have the line in its history, and then it does nothing
 	h.job.closeTap()
 
 	// The person's Ctrl-C can discard the line, and then the prompt comes back with no helper.
 	entered := time.Now()
+	var loaded time.Time
 	var now prompt
 	_, err := poll(context.Background(), tmuxTimeout, func() (bool, error) {
 		var err error
 		if now, err = h.observe(h.job.pane, h.job.tty); err != nil || !now.takesLine() || now.unread {
 			return false, err
 		}
-		waited := time.Since(entered)
 		if now.helper == helperAbsent {
-			return waited > answerLimit, nil
+			return time.Since(entered) > answerLimit, nil
 		}
+		if loaded.IsZero() {
+			loaded = time.Now()
+		}
+		waited := time.Since(loaded)
 		if _, rows := now.view.rowsToDelete(line); rows == 0 { // tmux has yet to read it, or the shell shows no typing
 			return waited > glancePatience, nil
 		}
@@ -293,6 +303,23 @@ func (h *handover) loadHelper() error {
 	}
 	h.unshow(line, now)
 	return errAgain
+}
+
+// lowerPrompt moves a prompt at the top of the screen down a row, and returns a func that
+// moves it back. A transient prompt erases itself, and tmux would save what is erased
+// from the top left corner to the history, our line with it.
+func (h *handover) lowerPrompt() (raise func()) {
+	const tallestPrompt = 4
+	before := h.at.view
+	if h.at.shell == bash || before.caretY >= tallestPrompt || before.height < 4*tallestPrompt {
+		return func() {}
+	}
+	h.draw("\x1b7\x1b[H\x1b[L\x1b8\x1b[B")
+	return func() {
+		if now, err := h.tmux.look(h.job.pane, 0); err == nil && now.history == before.history && now.caretY > 0 {
+			h.draw("\x1b7\x1b[H\x1b[M\x1b8\x1b[A")
+		}
+	}
 }
 
 // unshow takes a line that we entered off the screen, now that the next prompt is there.

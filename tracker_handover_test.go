@@ -436,3 +436,13 @@ func TestTypingIntoTheStub(t *testing.T) {
 	eventually(t, "their line", func() bool { return r.read("theirs") == "whole\n" })
 	lacks(t, r.screen(pane), markCode+"|__t")
 }
+
+// If we are killed while the stub waits, the person's next line still runs.
+func TestAnOrphanedStubRunsTheirLine(t *testing.T) {
+	r := newRig(t)
+	pane := r.shell("dash")
+	r.types(pane, stub(posix, marks{})+"\r")
+	eventually(t, "the stub to be entered", func() bool { return r.show(pane, "#{cursor_x}") == "0" })
+	r.types(pane, "echo mi''ne\r")
+	r.sees(pane, `echo mi''ne\nmine\n`)
+}

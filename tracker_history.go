@@ -120,7 +120,7 @@ func (tr *tracker) placeCommands(ctx context.Context, p pane, dir shellDir, s sh
 			if err != nil {
 				return false, err
 			}
-			back := scrollback{lines: readTints(text, dir.tag()), shell: s, whole: depth >= v.history}
+			back := scrollback{lines: readTints(text, dir.tag()), shell: s, width: v.width, whole: depth >= v.history}
 			if v.fullScreen { // the program hides the lines that were on the screen
 				back.lines = back.lines[:max(0, len(back.lines)-v.height)]
 			}

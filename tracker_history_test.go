@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 )
@@ -169,10 +168,19 @@ func TestHiddenCommandsAreNotRecorded(t *testing.T) {
 			equal(t, line, got.header("Exit code")+got.header("Command")+got.output(), []string{"3", "0", "0"}[i])
 			matches(t, got.header("Note"), "history")
 		}
-		equal(t, "the next", y.run("echo again").output(), "again\n")
+		if r.keepsColours() {
+			y.enter("sh -c 'echo again; until [ -e go ]; do sleep 0.01; done'")
+			r.sees(y.pane, `again\z`)
+			r.types(y.pane, " true SECRET\r")
+			r.sees(y.pane, `again\n true SECRET\z`)
+			r.write("go", "")
+			y.entered++
+			y.run("true")
+			equal(t, "with one typed ahead", decode[[]capturedCommand](t, r.cli("capture-commands", "-t", y.pane, "--last", "3", "--json").Stdout)[0].Output, "again\n")
+		}
 
 		dir := r.records(y.pane)
-		lacks(t, dir.read("log0"), "SECRET|FILTERED")
+		lacks(t, dir.readLog("0"), "SECRET|FILTERED")
 		info, _ := os.Stat(filepath.Dir(dir.path))
 		equal(t, "permissions", info.Mode().Perm(), 0o700)
 		r.start("cat")
@@ -183,13 +191,17 @@ func TestHiddenCommandsAreNotRecorded(t *testing.T) {
 
 func TestOurOwnCommandsAreRecorded(t *testing.T) {
 	inEachHelperShell(t, func(t *testing.T, r *rig, shell string) {
+		r.start("cat")
+		if shell == "bash" && r.keepsColours() {
+			r.addToRC(shell, `PS1='\n\[\e[32m\]\w $(echo mm5 | tr -d "\n")\[\e[0m\]\n\$ '`)
+		}
 		pane, h := r.recordingShell(shell), r.serve()
 		matches(t, h.call("capture-commands", obj{"paneId": pane}).header("Note"), "No command has run")
 		r.write("ends", "echo ending; exit 5\n")
-		for _, command := range []string{"echo ours", "source ./ends", "echo one\n\n# why\necho two"} {
+		for _, command := range []string{"echo ours", "source ./ends", "echo x; exit 4", "echo one\n\n# why\necho two"} {
 			want := h.run(pane, command)
 			got := r.serve().call("capture-commands", obj{"paneId": pane, "timeout": 30})
-			matches(t, got.header("Command"), regexp.QuoteMeta(strings.Split(command, "\n")[0]))
+			equal(t, "command", got.header("Command"), strings.ReplaceAll(command, "\n", `\n`))
 			if r.keepsColours() {
 				equal(t, command, got.output(), want.output())
 			}
@@ -225,8 +237,8 @@ func TestTheRCLineDisturbsNothing(t *testing.T) {
 		equal(t, "commands", len(r.records(y.pane).commands()), 3)
 
 		dir := r.records(y.pane)
-		os.Remove(dir.file("log0"))
-		os.Symlink("/dev/full", dir.file("log0"))
+		os.Remove(dir.logs() + "0")
+		os.Symlink("/dev/full", dir.logs()+"0")
 		for i, word := range []string{"full", "gone"} {
 			r.atPrompt(y.pane)
 			r.types(y.pane, "echo "+word+" "+status+"\r")
@@ -245,4 +257,17 @@ func TestParseRecord(t *testing.T) {
 		got = append(got, fmt.Sprint(k.number, " ", k.text, " ", k.visibility, " ", k.duration, " ", number(k.code)))
 	}
 	equal(t, "commands", got, []string{"0 make 0 1.5s 2", "1 make 2 0s "})
+}
+
+func TestACommandThatEndsAtTheMargin(t *testing.T) {
+	inEachHelperShell(t, func(t *testing.T, r *rig, shell string) {
+		r.addToRC(shell, map[string]string{"fish": "function fish_prompt; echo -n '> '; end"}[shell])
+		y := typist{r: r, h: r.serve(), pane: r.recordingShell(shell)}
+		for _, columns := range []int{79, 80, 81, 160} {
+			word := strings.Repeat("y", columns-len("$ echo "))
+			if got := y.run("echo " + word); r.keepsColours() {
+				equal(t, fmt.Sprint(columns, " columns"), got.output(), word+"\n")
+			}
+		}
+	})
 }

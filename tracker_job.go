@@ -328,7 +328,7 @@ func (j *job) awaitsInput() bool {
 	last := j.lastLine()
 	mode, _ := j.tty.mode()
 	switch {
-	case mode.relayed && isShellPrompt(last): // it has logged in somewhere
+	case mode.relayed && isShellPrompt(withoutRightPrompt(last)): // it has logged in somewhere
 		return true
 	case !mode.cooked && !mode.relayed && endsInMenu(j.lastLines()):
 		return true

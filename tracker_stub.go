@@ -7,6 +7,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"io"
 	"os"
 	"strconv"
 	"strings"
@@ -20,12 +21,12 @@ func (h *handover) enterStub(m paneMemory) error {
 	if err := h.enter(line); err != nil {
 		return err
 	}
-	value, err := h.awaitStub(j.marks.ready(), line, tmuxTimeout)
+	value, _, err := h.awaitStub(j.marks.ready(), line, tmuxTimeout)
 	now := h.at
 	if lookErr := now.readScreen(h.tmux, j.pane); lookErr != nil {
 		return lookErr
 	}
-	if err == errAgain {
+	if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) && err != io.EOF {
 		return err
 	}
 	if err != nil {
@@ -49,9 +50,13 @@ func (h *handover) enterStub(m paneMemory) error {
 		return cmp.Or(err, errAgain)
 	}
 	const perByte = 20 * time.Microsecond
-	value, err = h.awaitStub(j.marks.start(), line, tmuxTimeout+time.Duration(len(payload))*perByte)
-	if err != nil && err != errAgain {
+	_, printed, err := h.awaitStub(j.marks.start(), line, tmuxTimeout+time.Duration(len(payload))*perByte)
+	if errors.Is(err, os.ErrDeadlineExceeded) || err == io.EOF {
 		return h.unconfirmed()
+	}
+	// With no line editor, nothing else would show keys whose echo was hidden with the payload's.
+	if theirs := typedBehind(printed); theirs != "" && h.at.mode.cooked {
+		h.draw(theirs)
 	}
 	return err
 }
@@ -67,55 +72,66 @@ func farShell(arg0 string) shell {
 	return posix
 }
 
-// awaitStub waits for one of the stub's marks. It gives errAgain if the stub has
-// ended instead, because someone's keys came before the payload.
-func (h *handover) awaitStub(want mark, line string, limit time.Duration) (string, error) {
+// awaitStub waits for one of the stub's marks, and returns its value and what was
+// printed before it. It gives errAgain if the stub has ended instead, because
+// someone's keys came before the payload.
+func (h *handover) awaitStub(want mark, line string, limit time.Duration) (value, printed string, err error) {
 	j := h.job
+	keep := func(data []byte) { printed = tail(printed+string(data), 4096) }
 	for began := time.Now(); ; {
-		found, value, err := j.tap.untilAny(time.Now().Add(inputDelay), want, j.marks.refusal())
+		found, value, err := j.tap.seek([]mark{want, j.marks.refusal()}, time.Now().Add(inputDelay), keep)
 		switch {
 		case err == nil && found == want:
-			return value, nil
+			return value, printed, nil
 		case err == nil:
 			h.giveBack(value, line)
-			return "", errAgain
+			return "", "", errAgain
+		case strings.Contains(printed, "^C"):
+			h.showInterrupt(printed, line)
+			return "", "", h.interrupted()
 		case !errors.Is(err, os.ErrDeadlineExceeded) || time.Since(began) > limit:
-			return "", err
-		}
-		// The person's Ctrl-C ends the stub with no mark.
-		now, ready, _ := h.isAtPrompt(j.pane, j.tty)
-		if ready && now.left != "" && !j.marks.onScreen && strings.HasSuffix(now.view.aboveCaret(), "^C") {
-			return "", errAgain
+			return "", "", err
 		}
 	}
+}
+
+// showInterrupt follows the person's Ctrl-C, which ends the stub with its escape
+// sequence still open. That has hidden the next prompt, so it is drawn again.
+func (h *handover) showInterrupt(printed, line string) {
+	hidden, _, isShown := strings.Cut(printed[strings.LastIndex(printed, "^C"):], "\x1b")
+	if !isShown { // any other sequence would have ended ours
+		h.draw("\a" + strings.ReplaceAll(hidden, "\r", ""))
+	}
+	h.giveBack("", line)
+}
+
+// typedBehind returns the echo of the keys that followed the payload, from what was printed before the start mark.
+func typedBehind(printed string) string {
+	_, after, _ := strings.Cut(printed, "\n#.\r\n")
+	echo, _, _ := strings.Cut(strings.ReplaceAll(after, "\x1b]_", ""), "\a")
+	return strings.ReplaceAll(echo, "\r", "")
 }
 
 // dismissStub ends a stub that is not to have its payload, and gives back what someone has typed into it.
 func (h *handover) dismissStub(line string) {
 	j := h.job
-	var echoed string
-	theirs, err := j.tap.until(j.marks.refusal(), time.Now().Add(settleTime), func(data []byte) { echoed += string(data) })
-	if err == nil { // their Enter has ended it
-		h.giveBack(theirs+"\n", line)
+	var printed string
+	theirs, err := j.tap.until(j.marks.refusal(), time.Now().Add(settleTime), func(data []byte) { printed += string(data) })
+	if err != nil && strings.Contains(printed, "^C") {
+		h.showInterrupt(printed, line)
 		return
 	}
-	if strings.Contains(echoed, "^C") {
-		h.draw("\a") // which ends the sequence that hid the echo
-		return
+	if err != nil { // their Enter has not ended it
+		h.tmux.paste(j.pane, dismissal(j.marks))
+		theirs, _ = j.tap.until(j.marks.refusal(), time.Now().Add(echoLimit), nil)
 	}
-	if h.tmux.paste(j.pane, "\n") != nil {
-		return
-	}
-	if theirs, err = j.tap.until(j.marks.refusal(), time.Now().Add(echoLimit), nil); err == nil {
-		h.giveBack(theirs, line)
-	}
+	h.giveBack(theirs, line)
 }
 
 // giveBack takes the stub off the screen, and types what it swallowed of someone's keys.
 func (h *handover) giveBack(theirs, line string) {
-	now, _, err := h.await(settleTime, func(now prompt) bool { return now.left != "" })
-	if err == nil {
+	h.tmux.paste(h.job.pane, theirs)
+	if now, _, err := h.await(settleTime, func(now prompt) bool { return now.left != "" }); err == nil {
 		h.unshow(line, now)
 	}
-	h.tmux.paste(h.job.pane, theirs)
 }

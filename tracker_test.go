@@ -296,7 +296,9 @@ func TestBashHistoryIsKept(t *testing.T) {
 		r.types(pane, ": theirs\r")
 		r.sees(pane, `theirs\n\$`)
 		h.run(pane, ": ours")
-		equal(t, control, h.run(pane, "history").output(), "    1  : theirs\n    2  : ours\n    3  history\n")
+		h.run(pane, "HISTIGNORE='export *'")
+		h.run(pane, "export SECRET=1; exit 1")
+		equal(t, control, h.run(pane, "history").output(), "    1  : theirs\n    2  : ours\n    3  HISTIGNORE='export *'\n    4  history\n")
 	}
 }
 
@@ -416,6 +418,8 @@ func TestMoreHardCommands(t *testing.T) {
 			{"echo a; return 3", "a\n", "3", "zsh dash fish"},
 			{"alias later='echo aliased'\nlater", "aliased\n", "0", "bash dash"},
 			{"cat <<E\nbody\nE\necho after # why", "body\nafter\n", "0", "bash zsh dash"},
+			{"echo a \\", "a \\\n", "0", "bash"},
+			{"echo 1\necho 2", "1\n2\n", "0", ""},
 			{"declare -a list=(a b)", "", "0", "bash zsh"},
 			{"echo ${list[@]}", "a b\n", "0", "bash zsh"},
 			{"export PAGER=most", "", "0", ""},

@@ -151,12 +151,6 @@ func (t tty) processes() (found []ttyProcess) {
 // isAsleep reports whether none of a process's threads is running. The state in
 // a kinfoProc does not tell.
 func isAsleep(pid int32) bool {
-	const callPIDInfo, pidTaskInfo = 2, 4 // from <sys/proc_info.h>
-	var info struct {                     // struct proc_taskinfo
-		_       [88]byte
-		running int32
-		_       int32
-	}
-	_, _, errno := syscall.Syscall6(syscall.SYS_PROC_INFO, callPIDInfo, uintptr(pid), pidTaskInfo, 0, uintptr(unsafe.Pointer(&info)), unsafe.Sizeof(info))
-	return errno != 0 || info.running == 0 // another user's process does not say
+	info := procInfo(procInfoOfProcess, int(pid), flavorTask, 0, taskSize)
+	return info == nil || binary.NativeEndian.Uint32(info[runningAt:]) == 0 // another user's process does not say
 }

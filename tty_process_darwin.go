@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"os"
 	"syscall"
 	"unsafe"
 )
@@ -14,6 +15,10 @@ import (
 const (
 	procInfoOfProcess = 2
 	procInfoOfFile    = 3
+
+	flavorTask = 4 // struct proc_taskinfo
+	taskSize   = 96
+	runningAt  = 88
 
 	flavorUniqueID = 17 // struct proc_uniqidentifierinfo
 	uniqueIDSize   = 56
@@ -84,4 +89,4 @@ func workingDirectory(pid int) (device, inode uint64) {
 }
 
 // reserveRoom does nothing here, since APFS needs new room for every write.
-func reserveRoom(string, int64) {}
+func reserveRoom(*os.File, int64) {}

@@ -72,10 +72,7 @@ func workingDirectory(pid int) (device, inode uint64) {
 }
 
 // reserveRoom sets aside room on the disk for a file to grow to size, if the file system can.
-func reserveRoom(path string, size int64) {
+func reserveRoom(f *os.File, size int64) {
 	const keepSize = 1 // FALLOC_FL_KEEP_SIZE
-	if f, err := os.OpenFile(path, os.O_WRONLY, 0); err == nil {
-		syscall.Fallocate(int(f.Fd()), keepSize, 0, size)
-		f.Close()
-	}
+	syscall.Fallocate(int(f.Fd()), keepSize, 0, size)
 }

@@ -19,10 +19,13 @@ __tmcp_begin() {
 	__tmcp_undo=:
 	__tmcp_hook_prompt
 	__tmcp_lend_pagers
-	case $1 in *e*)
-		set +e
-		[[ $__tmcp_turns_off = *e* ]] || __tmcp_undo+='; set -e'
-	esac
+	# Under -e a failure would end the shell, and under -v our hook would be part of the output.
+	local __tmcp_option
+	for __tmcp_option in e v; do
+		[[ $1 = *$__tmcp_option* ]] || continue
+		set +$__tmcp_option
+		[[ $__tmcp_turns_off = *$__tmcp_option* ]] || __tmcp_undo+="; set -$__tmcp_option"
+	done
 	# To the caller, ! is text and not history expansion.
 	if [[ $1 = *H* && $__tmcp_command = *['!^']* ]]; then
 		set +H
@@ -77,6 +80,7 @@ __tmcp_lend_pagers() {
 	for __tmcp_name in $__tmcp_pagers; do
 		__tmcp_restore="unset $__tmcp_name"
 		[[ ! ${!__tmcp_name+set} ]] || builtin printf -v __tmcp_restore %s=%q "$__tmcp_name" "${!__tmcp_name}"
+		builtin compgen -e -X "!$__tmcp_name" >/dev/null || __tmcp_restore="{ export -n $__tmcp_name; $__tmcp_restore; }"
 		# A pager that the command itself chose stays.
 		__tmcp_undo+="; [[ \${$__tmcp_name-} != cat ]] || $__tmcp_restore"
 		export "$__tmcp_name=cat"

@@ -11,7 +11,8 @@ function __tmcp_begin
     set -g __tmcp_undo true
     for name in (string split -n ' ' -- $__tmcp_pagers)
         set -l restore "set -eg $name"
-        set -qg $name; and set restore "set -g $name "(string escape -- "$$name")
+        set -qg $name; and set restore "set -gu $name "(string escape -- "$$name")
+        set -qgx $name; and set restore "set -gx $name "(string escape -- "$$name")
         # A pager that the command itself chose stays.
         set -a __tmcp_undo "test \"\$$name\" = cat; and $restore"
         set -gx $name cat

@@ -30,7 +30,8 @@ __tmcp_lend_pagers() {
 	for name in ${=__tmcp_pagers}; do
 		[[ ${(tP)name} != *readonly* ]] || continue
 		restore="unset $name"
-		[[ -z ${(P)name+set} ]] || restore="typeset -g $name=${(Pq)name}"
+		[[ -z ${(P)name+set} ]] || restore="typeset -g +x $name=${(Pq)name}"
+		[[ ${(tP)name} != *export* ]] || restore="typeset -gx $name=${(Pq)name}"
 		# A pager that the command itself chose stays.
 		__tmcp_undo+="; [[ \${$name-} != cat ]] || $restore"
 		typeset -gx $name=cat

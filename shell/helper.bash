@@ -103,6 +103,26 @@ __tmcp_fill_line() {
 		[[ ! $(BASH_ENV= LC_ALL=C "$BASH" $__tmcp_globs extglob -n 2>&1 <<<"$__tmcp_line") ]] || READLINE_LINE=$__tmcp_safe_line
 	fi
 	READLINE_POINT=${#READLINE_LINE}
+	[[ $READLINE_LINE != "$__tmcp_command" ]] || return 0
+	__tmcp_wrapped=yes __tmcp_undo+='; unset __tmcp_wrapped'
+	[[ ! ${HISTIGNORE-} ]] || __tmcp_filter_history
+}
+
+# A pattern that would keep the command out of the history may not match the line that wraps it.
+__tmcp_filter_history() {
+	local __tmcp_patterns=$HISTIGNORE: __tmcp_part __tmcp_restore __tmcp_parts
+	builtin mapfile -t __tmcp_parts <<<"$__tmcp_command"
+	while [[ $__tmcp_patterns ]]; do
+		for __tmcp_part in "${__tmcp_parts[@]}"; do
+			if [[ $__tmcp_part && $__tmcp_part = ${__tmcp_patterns%%:*} ]]; then
+				builtin printf -v __tmcp_restore %q "$HISTIGNORE"
+				__tmcp_undo+="; [[ \$HISTIGNORE != '*' ]] || HISTIGNORE=$__tmcp_restore"
+				HISTIGNORE='*'
+				return 0
+			fi
+		done
+		__tmcp_patterns=${__tmcp_patterns#*:}
+	done
 }
 
 # bash erases the caret's row before it calls a key's function, and then draws

@@ -51,7 +51,7 @@ __tmcp_claim() {
 # their precmd hooks, so that what those print is not taken for output.
 __tmcp_hook_command() {
 	builtin emulate -L zsh
-	typeset -ga preexec_functions precmd_functions
+	typeset -ga preexec_functions precmd_functions zshaddhistory_functions
 	typeset -g __tmcp_undo=__tmcp_unhook_command __tmcp_started= __tmcp_eol=
 	preexec_functions+=(__tmcp_preexec)
 	precmd_functions=(__tmcp_precmd $precmd_functions)
@@ -62,6 +62,7 @@ __tmcp_unhook_command() {
 	builtin emulate -L zsh
 	preexec_functions=(${preexec_functions:#__tmcp_preexec})
 	precmd_functions=(${precmd_functions:#__tmcp_precmd})
+	zshaddhistory_functions=(${zshaddhistory_functions:#__tmcp_filter_history})
 	local -i event=${zsh_scheduled_events[(i)*__tmcp_precmd_late*]}
 	(( event > $#zsh_scheduled_events )) || builtin sched -$event
 	if [[ -n $__tmcp_eol && ${PROMPT_EOL_MARK-} = "$__tmcp_eol"* ]]; then
@@ -98,6 +99,20 @@ __tmcp_fill_line() {
 		BUFFER='eval "$__tmcp_command"'
 	fi
 	CURSOR=${#BUFFER}
+	[[ $BUFFER = "$__tmcp_command" ]] || zshaddhistory_functions+=(__tmcp_filter_history)
+}
+
+# A filter that would keep the command out of the history may not know the line that wraps it.
+__tmcp_filter_history() {
+	builtin emulate -L zsh
+	builtin setopt extendedglob
+	local filter hides=
+	[[ -z $HISTORY_IGNORE || $__tmcp_command != ${~HISTORY_IGNORE} ]] || hides=hidden
+	for filter in zshaddhistory ${zshaddhistory_functions:#__tmcp_filter_history}; do
+		(( ! $+functions[$filter] )) || $filter $__tmcp_command$'\n' || hides=hidden
+	done
+	[[ -z $__tmcp_tag || -z $hides ]] || __tmcp_filtered=$hides # for the recorder
+	! [[ -n $hides ]]
 }
 
 __tmcp_parses() {

@@ -2,8 +2,7 @@
 # __tmcp_code: the helper, and the recorder too if __tmcp_tag is set.
 # It leaves the status, the options and the history as it found them.
 __tmcp_load() {
-	local __tmcp_options=$- __tmcp_shopts __tmcp_entry
-	set +a
+	local __tmcp_options=$__tmcp_was __tmcp_shopts __tmcp_entry __tmcp_option
 	__tmcp_shopts=$(builtin shopt -p expand_aliases extglob) && :
 	builtin shopt -u expand_aliases
 	builtin shopt -s extglob
@@ -22,8 +21,10 @@ __tmcp_load() {
 
 	builtin eval "$__tmcp_shopts"
 	unset -f __tmcp_load
-	unset __tmcp_code __tmcp_image __tmcp_previous
-	[[ $__tmcp_options != *a* ]] || set -a
+	unset __tmcp_code __tmcp_image __tmcp_previous __tmcp_was
+	for __tmcp_option in a v x; do
+		[[ $__tmcp_options != *$__tmcp_option* ]] || set -$__tmcp_option
+	done
 	return "$1"
 }
 { __tmcp_load "$__tmcp_previous"; } 2>/dev/null

@@ -10,8 +10,17 @@ function __tmcp_load {
 	else
 		builtin print "$__tmcp_image stub" >|"$__tmcp_dir/loaded"
 	fi
-	unset -f __tmcp_load
-	unset __tmcp_code __tmcp_image __tmcp_previous
+}
+function __tmcp_loaded {
+	unset -f __tmcp_load __tmcp_loaded
+	unset __tmcp_code __tmcp_image __tmcp_previous __tmcp_was
 	return $1
 }
-{ __tmcp_load "$__tmcp_previous"; } 2>/dev/null
+{
+	__tmcp_load
+	# A function could not turn tracing back on.
+	[[ $__tmcp_was != *a* ]] || set -a
+	[[ $__tmcp_was != *v* ]] || set -v
+	[[ $__tmcp_was != *x* ]] || set -x
+	__tmcp_loaded "$__tmcp_previous"
+} 2>/dev/null

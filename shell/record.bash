@@ -9,6 +9,7 @@ __tmcp_on_record='${__tmcp_nothing[__tmcp_ran[0]=1]-}$({ __tmcp_record_start; } 
 
 __tmcp_record() {
 	: "${__tmcp_number:=0}"
+	builtin printf '\036I\037' >>"$__tmcp_logs$((__tmcp_number / 100 % 2))"
 	__tmcp_hook_recorder
 	local __tmcp_traps
 	__tmcp_traps=$(trap -p EXIT)
@@ -62,7 +63,7 @@ __tmcp_log() {
 		builtin printf '%s\0' "$@"
 		HISTTIMEFORMAT= builtin history 1
 		builtin printf '\037'
-	} >>"$__tmcp_dir/log$((__tmcp_number / 100 % 2))"
+	} >>"$__tmcp_logs$((__tmcp_number / 100 % 2))"
 }
 
 # bash tells a hook only what is in its history, so a command that it keeps out is never seen.
@@ -71,6 +72,10 @@ __tmcp_record_start() {
 	[[ $__tmcp_now ]] || builtin printf -v __tmcp_now '%(%s)T' -1
 	[[ ${HISTCONTROL-} != *ignore[sb]* && ! ${HISTIGNORE-} && -o history && ${HISTSIZE-} != 0 ]] || __tmcp_hides=may-hide
 	__tmcp_log S "$__tmcp_number" "$__tmcp_now" "$PWD" "$__tmcp_hides"
+	# The helper sets HISTIGNORE to * for a command of ours that a pattern hides.
+	if [[ ${__tmcp_wrapped-} && $__tmcp_command != ' '* && ${HISTIGNORE-} != '*' && -o history ]]; then
+		__tmcp_log G "$__tmcp_number" "$__tmcp_command"
+	fi
 }
 
 __tmcp_record_prompt() {
@@ -85,8 +90,8 @@ __tmcp_record_prompt() {
 	fi
 	if ((__tmcp_ran)); then
 		[[ $__tmcp_now ]] || builtin printf -v __tmcp_now '%(%s)T' -1
-		builtin printf '\036E\0%s\0%s\0%s\0\037' "$__tmcp_number" "$__tmcp_now" "$__tmcp_code" >>"$__tmcp_dir/log$((__tmcp_number / 100 % 2))"
-		((++__tmcp_number % 100)) || : >|"$__tmcp_dir/log$((__tmcp_number / 100 % 2))"
+		builtin printf '\036E\0%s\0%s\0%s\0\037' "$__tmcp_number" "$__tmcp_now" "$__tmcp_code" >>"$__tmcp_logs$((__tmcp_number / 100 % 2))"
+		((++__tmcp_number % 100)) || : >|"$__tmcp_logs$((__tmcp_number / 100 % 2))"
 	fi
 	__tmcp_ran=(0) __tmcp_history_size=$HISTCMD
 	__tmcp_log P "$__tmcp_number"
@@ -106,6 +111,15 @@ __tmcp_tint() {
 	for __tmcp_end in 'm\]' ')\]' '}\]'; do
 		__tmcp_prompt=${__tmcp_prompt//"$__tmcp_end"/"$__tmcp_end$__tmcp_colour"}
 	done
+	# bash redraws only the last line of a tall prompt. A newline within a substitution is not the prompt's.
+	local __tmcp_above=${__tmcp_prompt%\\n*} __tmcp_newline='\n'
+	if [[ ${__tmcp_prompt#"$__tmcp_above"} = *$'\n'* || $__tmcp_above = "$__tmcp_prompt" ]]; then
+		__tmcp_above=${__tmcp_prompt%$'\n'*} __tmcp_newline=$'\n'
+	fi
+	local __tmcp_opened=${__tmcp_above//[^(\{]/} __tmcp_closed=${__tmcp_above//[^)\}]/} __tmcp_ticks=${__tmcp_above//[^\`]/}
+	if [[ $__tmcp_above != "$__tmcp_prompt" ]] && ((${#__tmcp_opened} == ${#__tmcp_closed} && ${#__tmcp_ticks} % 2 == 0)); then
+		__tmcp_prompt=$__tmcp_above$__tmcp_newline$__tmcp_colour${__tmcp_prompt#"$__tmcp_above$__tmcp_newline"}
+	fi
 	builtin printf -v "$1" %s "$__tmcp_colour$__tmcp_prompt$__tmcp_off"
 	export -n "$1" # another shell would show this one's number
 }

@@ -4,6 +4,11 @@
 
 function __tmcp_record
     set -q __tmcp_number; or set -g __tmcp_number 0
+    set -eg __tmcp_full
+    for file in {$__tmcp_logs}0 {$__tmcp_logs}1
+        test -e $file; or true >$file
+    end
+    __tmcp_log_entry '\036I\037'
 end
 
 function __tmcp_forget --on-event fish_exit
@@ -11,7 +16,7 @@ function __tmcp_forget --on-event fish_exit
 end
 
 function __tmcp_log_file
-    set -g __tmcp_log $__tmcp_dir/log(math -s0 "floor($__tmcp_number / 100) % 2")
+    set -g __tmcp_log {$__tmcp_logs}(math -s0 "floor($__tmcp_number / 100) % 2")
     # fish reports a write that fails, whatever is done with its errors. So the
     # files have room reserved, and after one failure nothing more is tried.
     test -f $__tmcp_log -a -w $__tmcp_log; and not set -q __tmcp_full
@@ -23,7 +28,7 @@ function __tmcp_log_entry
 end
 
 function __tmcp_record_start --on-event fish_preexec
-    set -g __tmcp_ran
+    set -g __tmcp_ran (count (__tmcp_stopped_jobs))
     set -l fields '' $argv[1]
     if test -n "$fish_private_mode"; or string match -q ' *' -- $argv[1]
         set fields hidden ''
@@ -31,12 +36,17 @@ function __tmcp_record_start --on-event fish_preexec
         set fields hidden ''
     end
     __tmcp_log_entry '\036S\0%s\0\0%s\0%s\0%s\037' $__tmcp_number $PWD $fields
+    if test -z "$fields[1]"; and set -q __tmcp_command; and test "$__tmcp_command" != $argv[1]
+        __tmcp_log_entry '\036G\0%s\0%s\0\037' $__tmcp_number $__tmcp_command
+    end
 end
 
 # fish has no clock, but says how long the command took.
 function __tmcp_record_end --on-event fish_postexec
     set -l code $status
     set -q __tmcp_ran; or return
+    # fish gives 0 for Ctrl-Z.
+    test (count (__tmcp_stopped_jobs)) -gt $__tmcp_ran; and set code 148
     set -eg __tmcp_ran
     __tmcp_log_entry '\036E\0%s\0+%s\0%s\0\037' $__tmcp_number "$CMD_DURATION" $code
     set __tmcp_number (math $__tmcp_number + 1)

@@ -6,6 +6,7 @@ __tmcp_record() {
 	builtin zmodload -F zsh/datetime p:EPOCHREALTIME
 	typeset -g __tmcp_number=${__tmcp_number-0} __tmcp_ran=${__tmcp_ran-} __tmcp_filtered=
 	typeset -gA __tmcp_tinted
+	__tmcp_log I
 	typeset -ga preexec_functions precmd_functions zshexit_functions
 	preexec_functions=(__tmcp_record_start ${preexec_functions:#__tmcp_record_start})
 	precmd_functions=(__tmcp_record_prompt ${precmd_functions:#__tmcp_record_prompt})
@@ -38,7 +39,7 @@ __tmcp_forget() {
 }
 
 __tmcp_log() {
-	builtin print -rn -- $'\036'"${(pj:\0:)@}"$'\037' >>$__tmcp_dir/log$((__tmcp_number / 100 % 2))
+	builtin print -rn -- $'\036'"${(pj:\0:)@}"$'\037' >>$__tmcp_logs$((__tmcp_number / 100 % 2))
 }
 
 # $1 is the line as it was typed.
@@ -55,6 +56,7 @@ __tmcp_record_start() {
 		[[ -z $hidden && -n $text ]] || { hidden=hidden; text=; }
 		__tmcp_ran=yes
 		__tmcp_log S $__tmcp_number $EPOCHREALTIME $PWD "$hidden" "$text"
+		[[ -n $hidden || ${__tmcp_command-$text} = $text ]] || __tmcp_log G $__tmcp_number $__tmcp_command ''
 		__tmcp_untint PS1
 		__tmcp_untint PS2
 	} 2>/dev/null
@@ -66,7 +68,7 @@ __tmcp_record_prompt() {
 		builtin emulate -L zsh
 		if [[ -n $__tmcp_ran ]]; then
 			__tmcp_log E $__tmcp_number $EPOCHREALTIME ${__tmcp_stopped_with:-$__tmcp_code} ''
-			(( ++__tmcp_number % 100 )) || builtin print -n >|$__tmcp_dir/log$((__tmcp_number / 100 % 2))
+			(( ++__tmcp_number % 100 )) || builtin print -n >|$__tmcp_logs$((__tmcp_number / 100 % 2))
 		fi
 		__tmcp_ran= __tmcp_filtered=
 		unset __tmcp_stopped_with
@@ -82,7 +84,7 @@ __tmcp_record_prompt() {
 # so each filter is wrapped in a function that notes its verdict.
 __tmcp_watch_filters() {
 	local name
-	for name in zshaddhistory $zshaddhistory_functions; do
+	for name in zshaddhistory ${zshaddhistory_functions:#__tmcp_*}; do
 		[[ -n $functions[$name] && $functions[$name] != *__tmcp_filtered* ]] || continue
 		builtin autoload +X -- $name
 		functions[__tmcp_filter_$name]=$functions[$name]

@@ -6,12 +6,17 @@ __tmcp_return() { return "$1"; }
 # -p takes the stub out of the history, if it went in.
 builtin history -p '' >/dev/null
 
+# Where no hook can be set, nothing would undo the pagers after an interrupt.
+if [[ $__tmcp_pagers ]] && ! builtin printf -v PROMPT_COMMAND %s "${PROMPT_COMMAND-}" 2>/dev/null; then
+	builtin printf -v __tmcp_line '%s=cat builtin eval %q' "${__tmcp_pagers// /=cat }" " $__tmcp_line"
+	__tmcp_pagers=
+fi
+
 # The command is traced, and our own steps are not.
 [[ $__tmcp_options != *x* ]] || __tmcp_line="set -x; $__tmcp_line"
 # Here only an interrupt gets as far as the hook, and bash 3 gives 1 after that.
 [[ $BASH_VERSINFO != 3 ]] || __tmcp_hook='{ __tmcp_finish $(($? == 1 ? 130 : $?)) && :; } 2>/dev/null'
 __tmcp_begin "${__tmcp_options//H/}" 2>/dev/null
-[[ $__tmcp_options != *v* || $__tmcp_turns_off = *v* ]] || __tmcp_undo+='; set -v'
 __tmcp_needs_guard && __tmcp_guard "$(trap -p ERR EXIT)"
 __tmcp_undo+='; __tmcp_leave'
 
