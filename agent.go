@@ -194,6 +194,22 @@ func (s *store) list(ctx context.Context, withPending bool, names ...string) (al
 	return all, err
 }
 
+// listAll is list for every team that can be seen.
+func (ts teams) listAll(ctx context.Context) (all []rosterEntry, err error) {
+	stores, err := ts.openAll()
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range stores {
+		members, err := s.list(ctx, false)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, members...)
+	}
+	return all, nil
+}
+
 // locate fills in the panes of some agents. One that the person is looking at has been read.
 // It reports whether each live agent of this tmux server has a live pane.
 func (ts teams) locate(ctx context.Context, all []rosterEntry) (consistent bool, err error) {

@@ -154,17 +154,10 @@ func (ts teams) everyone(ctx context.Context, withPanes bool) (all []rosterEntry
 	var asking sync.WaitGroup
 	asking.Go(func() { panes, panesErr = ts.tmux.allPanes() }) // tmux takes longer than the state
 	defer asking.Wait()
-	stores, err := ts.openAll()
-	if err != nil {
+	if all, err = ts.listAll(ctx); err != nil {
 		return nil, err
 	}
-	for _, s := range stores {
-		members, err := s.list(ctx, false)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, slices.DeleteFunc(members, func(g rosterEntry) bool { return g.Killed })...)
-	}
+	all = slices.DeleteFunc(all, func(g rosterEntry) bool { return g.Killed })
 	asking.Wait()
 	if panesErr != nil {
 		return nil, panesErr
@@ -194,7 +187,7 @@ func (ts teams) statusLine(ctx context.Context) (string, error) {
 			parts = append(parts, fmt.Sprint(n.sign, counts[n.need]))
 		}
 	}
-	if parts == nil && all != nil {
+	if parts == nil && len(all) > 0 {
 		return fmt.Sprint("○", len(all)), err
 	}
 	return strings.Join(parts, " "), err

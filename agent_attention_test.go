@@ -142,6 +142,10 @@ func TestStatusAndNextInNeed(t *testing.T) {
 	status("●1")
 	r.tmux("run-shell", "-t", r.own, product+" -S "+r.socket+" attach --next 2>"+r.home+"/said || true")
 	matches(t, r.read("said"), "no agent needs you")
+	for name := range panes {
+		r.call("kill-agent", obj{"agent": name, "team": "shop"})
+	}
+	status("")
 }
 
 func TestAgentNameIsATarget(t *testing.T) {

@@ -231,6 +231,9 @@ func (ts teams) load(ctx context.Context, s *store, file savedTeam, plan startPl
 			if want.Killed || old != nil && old.live() {
 				continue
 			}
+			if old != nil && t.unsentFirst(old.Name) == nil {
+				want.Prompt = "" // it has had that
+			}
 			if err := want.resume(old); err != nil {
 				return nil, err
 			}
@@ -246,7 +249,6 @@ func (g *newAgent) resume(old *agentRecord) error {
 	if old == nil {
 		return nil
 	}
-	g.Prompt = "" // it has had that
 	if err := g.inheritWorktree(old); err != nil {
 		return err
 	}

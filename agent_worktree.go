@@ -299,22 +299,13 @@ func (ts teams) removeWorktree(ctx context.Context, w *worktree) removal {
 
 // agentsWorkingIn names the live agents, of any team, that work in dir or below it.
 func (ts teams) agentsWorkingIn(ctx context.Context, dir string) (names []string, err error) {
-	stores, err := ts.openAll()
-	if err != nil {
-		return nil, err
-	}
-	for _, s := range stores {
-		members, err := s.list(ctx, false)
-		if err != nil {
-			return nil, err
-		}
-		for _, g := range members {
-			if _, inside := within(dir, resolveExisting(g.Directory)); inside && g.Status != agentDead {
-				names = append(names, g.Name)
-			}
+	all, err := ts.listAll(ctx)
+	for _, g := range all {
+		if _, inside := within(dir, resolveExisting(g.Directory)); inside && g.Status != agentDead {
+			names = append(names, g.Name)
 		}
 	}
-	return names, nil
+	return names, err
 }
 
 // moveOffBranch gives the agents that began from a branch which has been merged and removed its base as theirs.

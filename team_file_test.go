@@ -42,6 +42,16 @@ func TestTeamFileThatAPersonWrites(t *testing.T) {
 	}
 }
 
+func TestTeamFileThatIsMendedAndLoadedAgain(t *testing.T) {
+	r := newShopRig(t)
+	for _, try := range []string{"wrong", "right"} {
+		g := obj{"name": "w", "command": plainBash, "ready": "^ready> $", "worktree": true, "setup": "test right = " + try, "prompt": "echo " + try}
+		r.call("load-state", obj{"path": r.rig.write("shop/team.json", string(compactJSON(obj{"agents": []obj{g}})))})
+	}
+	done := r.tasks("wait-for-tasks", nil)
+	equal(t, "responses", []any{len(done), done[0].Response}, []any{1, "right"})
+}
+
 func TestTeamFileDefaults(t *testing.T) {
 	var file savedTeam
 	equal(t, "error", parseState([]byte(`{"agents": [{"name": "coder"}, {"name": "x", "command": "./claude_notes.sh"}]}`), &file), nil)

@@ -306,21 +306,26 @@ func (t *team) add(k *taskRecord) error {
 // name never got as far as its own, the new prompt takes that one's place.
 func (t *team) addFirst(g *agentRecord, prompt string) error {
 	first := &taskRecord{task: task{Agent: g.Name, Prompt: prompt}, First: true}
-	queue := t.queue()
-	at := slices.IndexFunc(queue, func(k *taskRecord) bool { return k.First && k.Agent == g.Name })
-	if at < 0 {
+	old := t.unsentFirst(g.Name)
+	if old == nil {
 		return t.add(first)
 	}
 	if err := t.checkNew(first); err != nil {
 		return err
 	}
-	old := t.task(queue[at].ID)
-	if old == nil {
-		return t.err
-	}
 	old.Prompt = prompt
 	t.put(old)
 	return t.limitToSender(old)
+}
+
+// unsentFirst returns the prompt that an agent was created with, if that is still in the queue.
+func (t *team) unsentFirst(agent string) *taskRecord {
+	for _, k := range t.queue() {
+		if k.First && k.Agent == agent {
+			return t.task(k.ID)
+		}
+	}
+	return nil
 }
 
 func (t *team) checkNew(k *taskRecord) error {
