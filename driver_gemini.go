@@ -294,18 +294,23 @@ var (
 	geminiDialog = lazyRegexp(`(?m)^(?: ?╭.*\n)?(?: ?│.*\n)+ ?╰─+╯\z`)
 	// geminiEmptyBox is the input box with nothing but its hint in it: the usual one, or one of its Vim mode.
 	geminiEmptyBox = lazyRegexp(`(?m)^[ │]*(?:[>*] +)?(?:Type your message or |Press '(?:Esc|i)' for [A-Z]+ mode).*(?:\n.*){0,4}\z`)
-	geminiRetry    = lazyRegexp(`(?m)^ . (Rate limit reached|Trying to reach \S+|This is taking a bit longer).*(?:\n.*){1,10}\z`)
-	geminiMessage  = lazyRegexp(`(?m)^(?:✦| >) \S`)
-	geminiLogin    = lazyRegexp(`How would you like to authenticate|Enter Gemini API Key|Waiting for auth`)
+	// geminiRetry is the end of the line above the input box. In a narrow pane, a hint covers its start.
+	geminiRetry   = lazyRegexp(`(Cooling down\.\.\. Retrying in|\(Attempt \d+/\d+\)|, we're still on it\.).*(?:\n.*){1,10}\z`)
+	geminiMessage = lazyRegexp(`(?m)^(?:✦| >) \S`)
+	geminiLogin   = lazyRegexp(`How would you like to authenticate|Enter Gemini API Key|Waiting for auth`)
 )
 
 func geminiDialogIn(screen string) string { return geminiDialog().FindString(screen) }
 
 func geminiRetryIn(screen string) string {
-	if m := geminiRetry().FindStringSubmatch(screen); m != nil {
-		return m[1]
+	m := geminiRetry().FindStringSubmatch(screen)
+	switch {
+	case m == nil:
+		return ""
+	case strings.HasPrefix(m[1], "Cooling down"):
+		return "Rate limit reached"
 	}
-	return ""
+	return "Gemini CLI is repeating a request"
 }
 
 func (g *gemini) sighting() agentSighting {

@@ -144,3 +144,17 @@ func TestGeminiActivity(t *testing.T) {
 		equal(t, c.name, c.g.judge(c.shown), c.want)
 	}
 }
+
+func TestRetriesOnTheScreen(t *testing.T) {
+	const box = "\n────\n > Type your message\n ~/shop"
+	for line, want := range map[string]string{
+		" ⠴ Rate limit reached. Cooling down... Retrying in 4s (Attempt 2/10) (esc to cancel, 0s)": "Rate limit reached",
+		" ? for shortcutseached. Cooling down... Retrying in 7s (Attempt 4/10) (esc to can":        "Rate limit reached",
+		" ⠼ This is taking a bit longer, we're still on it. (esc to cancel, 1s)":                   "Gemini CLI is repeating a request",
+		" ⠏ Thinking... (esc to cancel, 3s)":                                                       "",
+	} {
+		equal(t, line, geminiRetryIn(line+box), want)
+	}
+	codex := "• Reconnecting... waiting for network (2s • esc to interrupt)\n  └ Connection failed"
+	equal(t, codex, codexRetryIn(codex+box), "Reconnecting... Connection failed")
+}
