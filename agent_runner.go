@@ -89,8 +89,11 @@ func (b *inbox) take() (events []event) {
 // agentProcess runs one of the processes that an agent needs beside it.
 func agentProcess(opts *options, words []string) error {
 	switch {
-	case len(words) == 3 && words[0] == "run" && isName(words[1]) && filepath.Base(words[2]) == words[1]:
-		return runAgent(opts, words[1], words[2])
+	case len(words) == 3 && words[0] == "run":
+		run, envFile := words[1], words[2]
+		if isName(run) && filepath.Base(envFile) == run { // the file is named after its run
+			return runAgent(opts, run, envFile)
+		}
 	case len(words) >= 2 && words[0] == "hook":
 		runHook(words[1], words[2:])
 		return nil
@@ -98,8 +101,8 @@ func agentProcess(opts *options, words []string) error {
 	return usagef("agent-process is for tmux-mcp's own use; create-agent starts an agent")
 }
 
-// runAgent is the whole life of a runner. handover is a file with the environment for its program.
-func runAgent(opts *options, run, handover string) error {
+// runAgent is the whole life of a runner. envFile holds the environment for its program.
+func runAgent(opts *options, run, envFile string) error {
 	// $TMUX is PATH,PID,SESSION. The agent's server must find this tmux whatever its host passes on.
 	if parts := strings.Split(os.Getenv("TMUX"), ","); len(parts) >= 3 && filepath.IsAbs(parts[0]) {
 		opts.socketName, opts.socketPath = "", strings.Join(parts[:len(parts)-2], ",")
@@ -119,7 +122,7 @@ func runAgent(opts *options, run, handover string) error {
 	}
 	defer lock.Close()
 	defer os.Remove(lock.Name())
-	takeEnvironment(handover)
+	takeEnvironment(envFile)
 	if opts.debug {
 		r.logToFile()
 	}
@@ -166,7 +169,7 @@ func (r *runner) work() {
 		if r.obstacle != "" {
 			r.checkWay()
 		}
-		if stateChanged || r.turns.hasNews() || r.judge() != r.recorded {
+		if stateChanged || r.turns.hasUnstored() || r.judge() != r.recorded {
 			r.act(r.record())
 		}
 		r.nudge()
@@ -283,7 +286,7 @@ func (r *runner) act(o orders) {
 	if !o.taskWaits || r.obstacle != "" {
 		return
 	}
-	if r.checkWay() && r.turns.current == nil && !r.turns.hasNews() {
+	if r.checkWay() && r.turns.current == nil && !r.turns.hasUnstored() {
 		r.deliver()
 	} else {
 		r.synced = time.Time{} // so that the next round finds the task again

@@ -9,12 +9,14 @@ import (
 
 // This file follows an agent's turns. It is given a driver's events, sights of the
 // program and the time, and it says what the agent's status is, how each task has
-// ended, and when the program is due a nudge. It does no I/O, and knows no program.
+// ended, and when a turn is due to be continued or interrupted. It does no I/O, and
+// knows no program.
 
 const (
 	// startPatience is how long a program may boot before the agent counts as blocked.
 	startPatience = 20 * time.Second
 	// acceptPatience is how long a resting program has to take a prompt before the task fails.
+	// The error in turns.see gives it in words.
 	acceptPatience = 30 * time.Second
 	// endPatience is how long a program that has come to rest has to say how its turn
 	// ended. After that the turn counts as interrupted, which a later report corrects.
@@ -27,6 +29,7 @@ const (
 
 	// A turn that a limit or an outage has stopped is continued after firstBackoff, and
 	// then after twice as long each time. After holdPatience that is left to a person.
+	// trouble.describe gives holdPatience in words.
 	firstBackoff   = 3 * time.Second
 	longestBackoff = 10 * time.Minute
 	holdPatience   = 6 * time.Hour
@@ -37,14 +40,14 @@ type phase string
 
 const (
 	phaseSent     phase = "sent"     // the program has not yet said that it has the prompt
-	phaseRunning  phase = "running"  // until it has reported an end, and rests
-	phaseStopped  phase = "stopped"  // by a person, whose next prompt continues it
-	phaseRefused  phase = "refused"  // stopped by our own denial of a permission, and to be continued
-	phaseHeld     phase = "held"     // by a limit, an outage or a lost login
+	phaseRunning  phase = "running"  // the program has the prompt, and has not yet come to rest after an end
+	phaseStopped  phase = "stopped"  // a person has interrupted it, and their next prompt continues it
+	phaseRefused  phase = "refused"  // our own denial of a permission has stopped it, and we continue it
+	phaseHeld     phase = "held"     // a limit, an outage or a lost login has stopped it
 	phaseLeftover phase = "leftover" // it has answered, but has left work running
 )
 
-// A turn is the work on one task. For the program that may be several turns.
+// A turn is the work on one task. The program may count that as several turns of its own.
 type turn struct {
 	task      string // its ID; empty until a turn that a person began has been stored
 	typed     string // that person's prompt
@@ -59,7 +62,7 @@ type turn struct {
 	result    ending    // once it is over
 }
 
-// A trouble keeps a turn from the API. It lasts until the model has answered again.
+// A trouble is a limit, an outage or a lost login that holds a turn up. It lasts until the model has answered again.
 type trouble struct {
 	hold    hold
 	problem string
@@ -78,7 +81,7 @@ type openQuestion struct {
 // turns are all that a runner knows of its program's work.
 type turns struct {
 	current      *turn
-	over         []*turn // and not yet stored
+	over         []*turn // turns that have ended, and are not yet stored
 	questions    []openQuestion
 	conversation conversationRef
 	onDisk       conversationRef // as it was last stored
@@ -205,7 +208,8 @@ func (t *turn) response() string {
 	return t.interim
 }
 
-// abandoned returns how a turn ends that a person has moved on from. why is for one that had not ended by itself.
+// abandoned returns the ending of a turn that a person has moved on from. If the turn
+// had neither answered nor failed, it is cancelled, and why is the reason given.
 func (t *turn) abandoned(why string) ending {
 	switch {
 	case t.hasAnswered():
@@ -230,9 +234,9 @@ func (s *turns) hearPrompt(e promptAccepted) {
 		s.current = &turn{typed: e.text, phase: phaseRunning, id: e.turn}
 	case t.task != "" && strings.Contains(e.text, header(t.task)):
 		t.carryOn(e, joined)
-	case e.automatic && t.hasAnswered(): // the work that it left has news
+	case e.automatic && t.hasAnswered(): // its background work has woken the program
 		t.carryOn(e, joined)
-	case joined && e.automatic:
+	case joined && e.automatic: // the running turn goes on as it was
 	case joined:
 		s.aside = e.text
 	case e.automatic || t.phase == phaseSent:
@@ -266,13 +270,11 @@ func (t *turn) carryOn(e promptAccepted, joined bool) {
 // hearEnd takes in a turnEnded or a turnFailed.
 func (s *turns) hearEnd(id string, e event) {
 	t := s.current
-	isCurrent := t != nil && (t.id == id || t.id == "" || id == "")
-	ignored := id != "" && id == s.ignoredID && (t == nil || t.id != id)
-	if ignored || t != nil && t.phase == phaseSent {
+	if s.isIgnored(id) || t != nil && t.phase == phaseSent {
 		return
 	}
-	afterCurrent := t == nil || !isCurrent && t.end != nil
-	if afterCurrent && s.aside != "" { // what a person typed during the last turn has had its own
+	afterCurrent := t == nil || !t.mayHaveID(id) && t.end != nil
+	if afterCurrent && s.aside != "" { // what a person typed during the last turn has had a turn of its own
 		if t != nil {
 			s.finish(t.abandoned("a person moved on in its pane"))
 		}
@@ -284,28 +286,39 @@ func (s *turns) hearEnd(id string, e event) {
 	}
 }
 
-// see takes in a sight that is no older than the events heard so far.
-func (s *turns) see(now sight, at time.Time) {
-	if now.activity != s.sight.activity {
-		s.sightSince = at
+// isIgnored reports whether id is the program's ID for a turn that belongs to no task.
+func (s *turns) isIgnored(id string) bool {
+	if s.current != nil && s.current.id == id {
+		return false
 	}
-	s.sight = now
-	if now.activity == resting || s.current != nil {
+	return id != "" && id == s.ignoredID
+}
+
+// mayHaveID reports whether id can be the program's ID for t. An empty ID matches any.
+func (t *turn) mayHaveID(id string) bool { return t.id == id || t.id == "" || id == "" }
+
+// see takes in a sight that is no older than the events heard so far.
+func (s *turns) see(seen sight, now time.Time) {
+	if seen.activity != s.sight.activity {
+		s.sightSince = now
+	}
+	s.sight = seen
+	if seen.activity == resting || s.current != nil {
 		s.conversation.Launched = true
 	}
 	s.questions = slices.DeleteFunc(s.questions, func(q openQuestion) bool {
-		return now.activity == resting || q.shown && now.activity != inDialog
+		return seen.activity == resting || q.shown && seen.activity != inDialog
 	})
 	for i := range s.questions {
-		s.questions[i].shown = now.activity == inDialog
+		s.questions[i].shown = seen.activity == inDialog
 	}
 
-	t, rested := s.current, at.Sub(s.sightSince)
+	t, rested := s.current, now.Sub(s.sightSince)
 	switch {
 	case t == nil:
-	case t.cancelled && now.activity == stuck:
+	case t.cancelled && seen.activity == stuck:
 		s.finish(ending{})
-	case now.activity != resting:
+	case seen.activity != resting:
 	case t.phase == phaseSent && rested > acceptPatience:
 		s.finish(ending{status: taskFailed, problem: "its program did not take the prompt within 30 s; look at its pane"})
 	case t.phase == phaseSent:
@@ -313,9 +326,9 @@ func (s *turns) see(now sight, at time.Time) {
 		s.finish(ending{})
 	case t.phase == phaseRunning && t.end == nil && rested > endPatience:
 		t.end = turnInterrupted{}
-		s.settle(at)
+		s.settle(now)
 	case t.phase == phaseRunning:
-		s.settle(at)
+		s.settle(now)
 	}
 }
 
@@ -355,7 +368,8 @@ func (before *trouble) after(failure turnFailed, now time.Time) *trouble {
 	return next
 }
 
-// programEnded settles the current turn, as far as the program's end does not simply fail it.
+// programEnded finishes the current turn if it had its answer, or if a person gave it
+// up by ending the program. Any other turn is left to fail with the agent.
 func (s *turns) programEnded(byPerson bool) {
 	t := s.current
 	if t == nil {
@@ -372,17 +386,26 @@ func (s *turns) programEnded(byPerson bool) {
 // dueContinuing reports whether it is time to take up a held turn.
 func (s *turns) dueContinuing(now time.Time) bool {
 	t := s.current
-	if t == nil || t.cancelled || t.task == "" || s.sight.activity != resting {
+	if t == nil || s.sight.activity != resting {
 		return false
 	}
-	return t.phase == phaseRefused || t.phase == phaseHeld && !t.trouble.retryAt.IsZero() && !now.Before(t.trouble.retryAt)
+	if t.cancelled || t.task == "" {
+		return false
+	}
+	if t.phase == phaseHeld {
+		return !t.trouble.retryAt.IsZero() && !now.Before(t.trouble.retryAt)
+	}
+	return t.phase == phaseRefused
 }
 
-// dueInterrupting reports whether a cancelled turn is there to be stopped. At
-// rest there is none, and the key that stops a turn would do something else.
+// dueInterrupting reports whether a cancelled turn still runs, and is to be stopped.
+// A resting program is left alone, since the key that stops a turn would do something else there.
 func (s *turns) dueInterrupting(now time.Time) bool {
 	t := s.current
-	if t == nil || !t.cancelled || t.phase == phaseSent || now.Sub(t.nudged) < interruptInterval {
+	if t == nil || !t.cancelled {
+		return false
+	}
+	if t.phase == phaseSent || now.Sub(t.nudged) < interruptInterval {
 		return false
 	}
 	return s.sight.activity == working || s.sight.activity == inDialog
@@ -402,7 +425,7 @@ type verdict struct {
 	hold       hold
 	questionID string
 	interim    string // why the answer so far is not final
-	lingers    bool   // and that it may never be
+	lingers    bool   // there may never be a final one, since only a background shell is left
 	reason     string // for --debug
 }
 
@@ -479,8 +502,8 @@ func (tr *trouble) describe(now time.Time) string {
 	return fmt.Sprintf("%s: %s. %s", cause, strings.TrimRight(clipTo(tr.problem, 500), ". \n"), next)
 }
 
-// hasNews reports whether there is something to store besides the verdict.
-func (s *turns) hasNews() bool {
+// hasUnstored reports whether there is something to store besides the verdict.
+func (s *turns) hasUnstored() bool {
 	switch {
 	case len(s.over) > 0, s.conversation != s.onDisk:
 		return true
@@ -490,7 +513,7 @@ func (s *turns) hasNews() bool {
 	return s.current.task == ""
 }
 
-// stored notes that the news is on disk. k is the current turn's task as it is there.
+// stored notes that all has been saved. k is the current turn's task as it is there.
 func (s *turns) stored(k *taskRecord) {
 	s.over, s.tokens, s.onDisk = nil, tokens{}, s.conversation
 	t := s.current

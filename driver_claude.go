@@ -358,6 +358,10 @@ var claudeDialog = lazyRegexp(`(?i)enter to (confirm|continue|select)|esc to (ca
 
 func (s claudeSnapshot) judge() sight {
 	showsDialog := claudeDialog().MatchString(s.screen)
+	busy := s.inTurn // by the hooks, unless there is a status file to ask
+	if s.Status != "" {
+		busy = s.Status != "idle" && s.Status != "shell"
+	}
 	switch {
 	case s.inSession == 0 && strings.Contains(s.screen, "Select login method"):
 		return claudeProgram().notLoggedIn("log in, in its pane")
@@ -371,7 +375,7 @@ func (s claudeSnapshot) judge() sight {
 		return sight{inDialog, s.screen}
 	case s.Status == "" && s.inSession < statusFilePatience, !s.hasTools && s.inSession < toolsPatience:
 		return sight{activity: booting}
-	case s.Status == "" && s.inTurn, s.Status != "" && s.Status != "idle" && s.Status != "shell", s.transcriptBehind:
+	case busy, s.transcriptBehind:
 		return sight{activity: working}
 	}
 	return sight{activity: resting}
@@ -385,7 +389,9 @@ func (c *claude) look() sight {
 		s.inSession = time.Since(c.started) + 1
 	}
 	s.suspended = s.Status != "" && c.term.wakeSuspended()
-	if s.inSession == 0 || s.Status == "waiting" && !slices.ContainsFunc(c.requests, (*claudeRequest).isOpen) || s.Status == "" && c.inTurn {
+	unreportedDialog := s.Status == "waiting" && !slices.ContainsFunc(c.requests, (*claudeRequest).isOpen)
+	turnWithNoStatus := s.Status == "" && c.inTurn
+	if s.inSession == 0 || unreportedDialog || turnWithNoStatus {
 		s.screen = c.recentScreen()
 	}
 	seen := s.judge()

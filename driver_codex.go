@@ -59,8 +59,11 @@ type codex struct {
 	retries    retryWatch
 }
 
-// codexEvents are the hooks that we add: their names in the settings, and in the record of trusted hooks.
-var codexEvents = [][2]string{{"SessionStart", "session_start"}, {"UserPromptSubmit", "user_prompt_submit"}, {"PermissionRequest", "permission_request"}}
+// A codexEvent is a hook's name in the settings, and in the record of trusted hooks.
+type codexEvent struct{ name, trustName string }
+
+// codexEvents are the hooks that we add.
+var codexEvents = []codexEvent{{"SessionStart", "session_start"}, {"UserPromptSubmit", "user_prompt_submit"}, {"PermissionRequest", "permission_request"}}
 
 func (c *codex) launch(plan launchPlan) (launchChanges, error) {
 	if err := checkCodexSettings(plan.arguments); err != nil {
@@ -90,7 +93,7 @@ func checkCodexSettings(arguments []argument) error {
 	for _, a := range withFlags(arguments, "-c", "--config") {
 		key, _, _ := strings.Cut(strings.Join(a.values, ""), "=")
 		key = strings.TrimSpace(key)
-		isOurs := func(event [2]string) bool { return key == "hooks."+event[0] }
+		isOurs := func(event codexEvent) bool { return key == "hooks."+event.name }
 		if key == "hooks" || key == "hooks.state" || slices.ContainsFunc(codexEvents, isOurs) {
 			return fmt.Errorf("an agent cannot run codex with -c %s, which it needs for its own hooks; put yours in config.toml", key)
 		}
@@ -104,13 +107,13 @@ func codexHooks(report, brief string) (settings []string) {
 	var trusted []string
 	for _, event := range codexEvents {
 		command, moreJSON, moreTOML := report, "", ""
-		if event[0] == "SessionStart" { // with a limit of 0, a long briefing is not cut
+		if event.name == "SessionStart" { // with a limit of 0, a long briefing is not cut
 			command, moreJSON, moreTOML = brief, `"additionalContextLimit":0,`, ",additionalContextLimit=0"
 		}
-		settings = append(settings, fmt.Sprintf(`hooks.%s=[{hooks=[{type="command",command=%s,timeout=%d%s}]}]`, event[0], compactJSON(command), timeout, moreTOML))
+		settings = append(settings, fmt.Sprintf(`hooks.%s=[{hooks=[{type="command",command=%s,timeout=%d%s}]}]`, event.name, compactJSON(command), timeout, moreTOML))
 		// Codex hashes exactly this text, with its keys in order.
-		identity := fmt.Appendf(nil, `{"event_name":"%s","hooks":[{%s"async":false,"command":%s,"timeout":%d,"type":"command"}]}`, event[1], moreJSON, compactJSON(command), timeout)
-		trusted = append(trusted, fmt.Sprintf(`"/<session-flags>/config.toml:%s:0:0"={trusted_hash="sha256:%x"}`, event[1], sha256.Sum256(identity)))
+		identity := fmt.Appendf(nil, `{"event_name":"%s","hooks":[{%s"async":false,"command":%s,"timeout":%d,"type":"command"}]}`, event.trustName, moreJSON, compactJSON(command), timeout)
+		trusted = append(trusted, fmt.Sprintf(`"/<session-flags>/config.toml:%s:0:0"={trusted_hash="sha256:%x"}`, event.trustName, sha256.Sum256(identity)))
 	}
 	return append(settings, "hooks.state={"+strings.Join(trusted, ",")+"}")
 }
@@ -152,7 +155,7 @@ type codexHook struct {
 func (c *codex) hear(m hookMessage) {
 	c.tools.hear(m)
 	var e codexHook
-	json.Unmarshal(m.Payload, &e) // a field of a new type spoils no other
+	json.Unmarshal(m.Payload, &e) // if a field has changed its type, the others are still read
 	switch {
 	case e.Name == "PermissionRequest":
 		c.dialogs.expect(codexPermission(e.Tool, e.Input))
@@ -252,9 +255,9 @@ func (c *codex) noteRecord(r codexRecord) {
 		c.dialogs.refused = false
 		c.term.report(tokensUsed(p.Usage))
 		c.term.report(progressed{})
-	case p.Type == "turn_aborted":
+	case p.Type == "turn_aborted": // Escape, or a permission that was refused
 		c.endTurn(turnInterrupted{refused: c.dialogs.refused})
-	case p.Type != "task_complete":
+	case p.Type != "task_complete": // the cases below are the ways in which a turn completes
 	case p.Error != nil:
 		c.endTurn(turnFailed{c.turn, "API error: " + apiErrorIn(p.Error.Message).Message, p.Error.hold()})
 	case !c.modelAsked:
@@ -407,7 +410,7 @@ func (c *codex) answer(ctx context.Context, q questionAsked, answer string) erro
 }
 
 func (c *codex) interrupt(context.Context) {
-	if c.turn != "" { // else only its title is behind
+	if c.turn != "" { // otherwise the turn has ended, and only the title says that it runs
 		c.dialogs.escape()
 	}
 }

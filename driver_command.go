@@ -126,8 +126,9 @@ func (c agentCommand) find(p program) (at int, found bool) {
 		return 0, false
 	}
 	names := func(w commandWord) bool {
-		return filepath.Base(w.text) == p.kind || w.text == p.npm || strings.HasPrefix(w.text, p.npm+"@") ||
-			strings.Contains(w.text, "/node_modules/"+p.npm+"/")
+		isPackage := w.text == p.npm || strings.HasPrefix(w.text, p.npm+"@")
+		inPackage := strings.Contains(w.text, "/node_modules/"+p.npm+"/")
+		return filepath.Base(w.text) == p.kind || isPackage || inPackage
 	}
 	at = slices.IndexFunc(c.words, names)
 	if at == 0 || at > 0 && slices.Contains(launchers, filepath.Base(c.words[0].text)) {

@@ -118,7 +118,8 @@ func shownRequest(expected []dialogRequest, dialog string) (shown dialogRequest,
 // go too, since Codex's hooks spell them as underscores in the names of tools.
 func asDrawn(text string) string {
 	return strings.Map(func(r rune) rune {
-		if unicode.IsSpace(r) || '─' <= r && r <= '▟' || strings.ContainsRune("*_-`", r) {
+		drawsBox := '─' <= r && r <= '▟'
+		if unicode.IsSpace(r) || drawsBox || strings.ContainsRune("*_-`", r) {
 			return -1
 		}
 		return r

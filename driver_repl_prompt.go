@@ -15,16 +15,17 @@ import (
 const (
 	// firstPromptSilence is how long a first prompt that is being read must stand. A line of a banner may match too.
 	firstPromptSilence = 10 * time.Millisecond
-	// unreadPromptSilence is that for a prompt that nothing is seen to read, or that later output has pushed up.
+	// unreadPromptSilence is the same for a prompt that nothing is seen to read, or that later output has pushed up.
 	unreadPromptSilence = time.Second
 	// questionSilence is how long a program must wait for input, away from its prompt, to be blocked.
 	questionSilence = time.Second
-	// stuckSilence is that between tasks, when a person may be typing.
+	// stuckSilence replaces questionSilence between tasks, when a person may be typing.
 	stuckSilence = 2 * time.Second
 	// partLineSilence is how long an unfinished line must stand to be a prompt for more, if no
 	// line editor has said so. If it was output, the next line is typed ahead, and its echo is in the response.
 	partLineSilence = 30 * time.Millisecond
-	// listenerSilence is that with no prompt at all, since some programs listen even while they work.
+	// listenerSilence is how long a program that listens, but shows no prompt, must be silent
+	// before it gets the next line. Some programs listen even while they work.
 	listenerSilence = 3 * time.Second
 )
 
@@ -90,13 +91,17 @@ func (p *replPrompt) find(s replSnapshot) (before string, ok bool) {
 	text, ownLine := strings.CutSuffix(s.text, "\n")
 	start := strings.LastIndexByte(text, '\n') + 1
 	l := strings.TrimRight(text[start:], " ")
-	if p.known && (ownLine != p.ownLine || p.listens && !s.tty.listening() || p.isQuestion(l, s.tty)) {
+	stoppedListening := p.listens && !s.tty.listening()
+	unlikeFirst := ownLine != p.ownLine || stoppedListening
+	if p.known && (unlikeFirst || p.isQuestion(l, s.tty)) {
 		return "", false
 	}
 	// Output may have left its line unfinished, so that the prompt follows it.
 	output, samePrompt := strings.CutSuffix(l, p.text)
-	if p.text != "" && samePrompt && (output == "" || p.listens || p.matches(l)) {
-		return text[:start+len(output)], true
+	if p.text != "" && samePrompt {
+		if output == "" || p.listens || p.matches(l) {
+			return text[:start+len(output)], true
+		}
 	}
 	if match := p.ready.FindStringIndex(l + " "); p.covers(p.text) && match != nil && match[0] < len(l) {
 		return text[:start+match[0]], true
@@ -131,7 +136,8 @@ func (p *replPrompt) displaced(s replSnapshot, shown string) bool {
 // asks reports whether the program waits for an answer.
 func (p *replPrompt) asks(s replSnapshot) bool {
 	reading := s.tty.reader || macLimits && s.awaitsInput // macOS shows no reader
-	if p.known && !p.mode.cooked && s.tty.mode.cooked && reading {
+	leftEditor := p.known && !p.mode.cooked && s.tty.mode.cooked
+	if leftEditor && reading {
 		return true // something that it ran is reading
 	}
 	l := lastLineOf(s.text)
@@ -143,6 +149,9 @@ func (p *replPrompt) judgeScreen(s replSnapshot, age time.Duration) (activity, s
 	_, ready := p.find(s)
 	l := strings.TrimRight(s.text, " \n")
 	silent := s.quiet > stuckSilence
+	openedFullScreen := p.known && s.fullScreen && !p.fullScreen
+	readsOnScreen := s.listened && s.screen != ""
+	mayBeAtPrompt := !p.known || strings.HasPrefix(l, p.text)
 	switch {
 	case !p.known && ready && s.quiet > firstPromptWait(s):
 		return resting, "its first prompt has stood"
@@ -154,9 +163,9 @@ func (p *replPrompt) judgeScreen(s replSnapshot, age time.Duration) (activity, s
 		return resting, "output has pushed its prompt up"
 	case silent && s.listened == s.tty.listening() && p.asks(s):
 		return stuck, "it asks something"
-	case silent && p.known && s.fullScreen && !p.fullScreen:
+	case silent && openedFullScreen:
 		return stuck, "it has opened a full-screen program"
-	case silent && s.listened && s.screen != "" && (!p.known || strings.HasPrefix(l, p.text)):
+	case silent && readsOnScreen && mayBeAtPrompt:
 		return stuck, "it reads, but its line is not an empty prompt"
 	case !p.known && age > startPatience:
 		return stuck, "no prompt has come"
@@ -277,8 +286,10 @@ func (x *exchange) write(data []byte) {
 		}
 	}
 	ends, starts := bytes.Index(x.early[searched:], []byte(editorEnds)), bytes.Index(x.early[searched:], []byte(editorStarts))
-	if x.mode.cooked || ends < 0 || starts >= 0 && starts < ends { // an editor that starts later is another's
-		x.final = starts >= 0 || len(x.early) > longestEcho || x.mode.cooked && x.lineEnded
+	anotherEditor := starts >= 0 && starts < ends // the end that follows is not that of our input's editor
+	if x.mode.cooked || ends < 0 || anotherEditor {
+		kernelHasEchoed := x.mode.cooked && x.lineEnded
+		x.final = starts >= 0 || len(x.early) > longestEcho || kernelHasEchoed
 		return
 	}
 	echo, rest := x.early[:searched+ends], x.early[searched+ends+len(editorEnds):]
@@ -375,11 +386,18 @@ func (p *replPrompt) judgeReply(x *exchange, s replSnapshot) (state replState, o
 	before, ready := p.find(s)
 	l := strings.TrimSpace(lastLineOf(s.text))
 	// A question such as read -e -p 'Price in $ ' has the terminal just as the prompt has.
-	ownQuestion := l != p.text && l != "" && readsLine().MatchString(x.text) && strings.Contains(x.text, l+" ")
-	settled := (s.listened || !p.listens) && (!s.fullScreen || s.quiet > settleTime)
-	echoDue := x.mode == p.mode && !x.rendered && s.quiet < inputDelay && (!x.lineEnded || x.pasted && !x.echoOver)
+	otherLine := l != p.text && l != ""
+	ownQuestion := otherLine && readsLine().MatchString(x.text) && strings.Contains(x.text, l+" ")
+	doneDrawing := !s.fullScreen || s.quiet > settleTime
+	settled := doneDrawing && (s.listened || !p.listens)
+	echoUnfinished := !x.lineEnded || x.pasted && !x.echoOver
+	mayStillEcho := x.mode == p.mode && !x.rendered && s.quiet < inputDelay
+	echoDue := echoUnfinished && mayStillEcho
+	falsePrompt := ownQuestion || x.pasted && echoDue
+	onlyDots := (l == "..." || l == "...:") && l == strings.TrimSpace(s.text)
+	mayLeaveBlockOpen := x.last && !x.endsBlock
 	switch {
-	case ready && settled && !ownQuestion && !(x.pasted && echoDue):
+	case ready && settled && !falsePrompt:
 		return atPrompt, before
 	case p.displaced(s, s.text):
 		return atPrompt, s.text[:strings.LastIndex(s.text, p.text)]
@@ -387,7 +405,7 @@ func (p *replPrompt) judgeReply(x *exchange, s replSnapshot) (state replState, o
 		return stillWorking, ""
 	case !x.last && p.takesMore(x, s):
 		return wantsMore, s.text[:strings.LastIndexByte(s.text, '\n')+1]
-	case x.last && !x.endsBlock && (l == "..." || l == "...:") && l == strings.TrimSpace(s.text) && p.takesMore(x, s):
+	case mayLeaveBlockOpen && onlyDots && p.takesMore(x, s):
 		return inBlock, ""
 	case s.quiet > questionSilence && (s.opened || p.asks(s)):
 		return wantsAnswer, ""

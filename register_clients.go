@@ -19,7 +19,8 @@ import (
 	"time"
 )
 
-// configPlaces gives, by client, the places that can hold the entry with a name. The one that wins is first.
+// configPlaces gives, for each client, the places that can hold the entry called name,
+// with the one that wins first. A new client also goes in the enum of registerArgs.Client.
 var configPlaces = map[string]func(name string, global bool) ([]configPlace, error){
 	"claude": claudePlaces, "codex": codexPlaces, "gemini": geminiPlaces, "opencode": opencodePlaces,
 }
@@ -35,7 +36,7 @@ func currentCheckout() (string, error) {
 // clientTimeout ends a client's command that hangs, and register then fails.
 const clientTimeout = 2 * time.Minute
 
-// runClient runs a client's own command in dir, or with none here.
+// runClient runs a client's own command in dir, or in our own directory if dir is empty.
 func runClient(dir, client string, args ...string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), clientTimeout)
 	defer cancel()
@@ -74,7 +75,7 @@ func parseEntry(text json.RawMessage) (*oldEntry, error) {
 	return e, nil
 }
 
-// inFile is the place that keys lead to in a JSON file.
+// inFile returns the place in a JSON file that a path of keys leads to. It can only be read.
 func inFile(path string, keys ...string) configPlace {
 	return configPlace{name: escaped(path), read: func() (*oldEntry, error) {
 		file, err := readJSONFile(path)
@@ -85,7 +86,8 @@ func inFile(path string, keys ...string) configPlace {
 	}}
 }
 
-// editedFile is inFile, for a file that we change ourselves. spell gives the members that start a server.
+// editedFile is inFile, for a file that we change ourselves. spell writes
+// an entry as that client's JSON has it.
 func editedFile(path string, spell func(serverEntry) any, keys ...string) configPlace {
 	place := inFile(path, keys...)
 	place.write = func(want serverEntry, old *oldEntry) error {
@@ -297,7 +299,9 @@ func opencodePlaces(name string, global bool) ([]configPlace, error) {
 	}
 	// Of the two names, take the one with the entry, or else the one that exists.
 	chosen := pair[1]
-	if inFirst, _ := inFile(pair[0], "mcp", name).read(); inFirst != nil || isRegularFile(pair[0]) && !isRegularFile(pair[1]) {
+	inFirst, _ := inFile(pair[0], "mcp", name).read()
+	onlyFirstExists := isRegularFile(pair[0]) && !isRegularFile(pair[1])
+	if inFirst != nil || onlyFirstExists {
 		chosen = pair[0]
 	}
 	files := filesIn(filepath.Join(checkout, ".opencode"))
@@ -308,7 +312,7 @@ func opencodePlaces(name string, global bool) ([]configPlace, error) {
 	return filePlaces(slices.Concat(files, inProject, forUser), chosen, spell, "mcp", name), nil
 }
 
-// filePlaces makes a place of each file, and has chosen get the entry.
+// filePlaces makes a place of each file. Only the chosen file is written.
 func filePlaces(files []string, chosen string, spell func(serverEntry) any, keys ...string) (places []configPlace) {
 	for _, path := range files {
 		if path == chosen {

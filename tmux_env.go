@@ -15,8 +15,8 @@ import (
 )
 
 var (
-	// hostName is a variable that only a host sets, for one session of its own.
-	hostName = lazyRegexp(`^(?:AI_AGENT|CLAUDECODE` +
+	// hostOnlyVariable is a variable that only a host sets, for one session of its own.
+	hostOnlyVariable = lazyRegexp(`^(?:AI_AGENT|CLAUDECODE` +
 		`|CLAUDE_(?:PID|PROJECT_DIR|EFFORT|ENV_FILE|PLUGIN_ROOT|PLUGIN_DATA|AGENT_SDK_VERSION)` +
 		`|CLAUDE_CODE_(?:SESSION|MESSAGING|CHILD|ENTRYPOINT|EXECPATH|STARTER|PERSONS|SSE_PORT|SIMPLE|SAFE_MODE)\w*` +
 		`|CODEX_(?:CI|THREAD_ID|SESSION_ID|VERSION|SANDBOX\w*|MANAGED_\w*)` +
@@ -36,7 +36,7 @@ var (
 // withoutHostVariables returns env without what a host has added for its own tools.
 // The person's own settings for such a program, such as its API key, stay.
 func withoutHostVariables(env []string) []string {
-	kept := slices.DeleteFunc(slices.Clone(env), hostName().MatchString)
+	kept := slices.DeleteFunc(slices.Clone(env), hostOnlyVariable().MatchString)
 	if underHost := len(kept) < len(env); underHost {
 		kept = slices.DeleteFunc(kept, hostSetting().MatchString)
 	}

@@ -56,13 +56,16 @@ func (s style) shade() string {
 func (s style) isGrey() bool {
 	var index, red, green, blue int
 	if _, err := fmt.Sscanf(s.fg, "38;5;%d", &index); err == nil {
-		return index == 8 || index == 59 || index == 102 || 235 <= index && index <= 248
+		inGreyRamp := 235 <= index && index <= 248
+		inColourCube := index == 59 || index == 102
+		return index == 8 || inGreyRamp || inColourCube // 8 is bright black
 	}
 	if _, err := fmt.Sscanf(s.fg, "38;2;%d;%d;%d", &red, &green, &blue); err == nil {
 		brightest := max(red, green, blue)
 		return brightest < 176 && brightest-min(red, green, blue) < 72 // themes tint their grey
 	}
-	return s.has(sgrFaint) || s.fg == "90" || s.fg == "30" && s.has(sgrBold)
+	brightBlack := s.fg == "90" || s.fg == "30" && s.has(sgrBold)
+	return s.has(sgrFaint) || brightBlack
 }
 
 func (l styledLine) String() string {

@@ -32,7 +32,8 @@ type pasteTerms struct {
 	bracketed     bool   // it is marked as a paste, if the program has asked for that
 }
 
-// pasteIf is paste on terms, for data that is not empty. It reports whether the condition held.
+// pasteIf writes data, which must not be empty, to the terminal of p if terms.condition
+// is true there. It reports whether it did.
 func (t *tmux) pasteIf(p pane, data string, terms pasteTerms) (sent bool, err error) {
 	buffer := "tmux-mcp-" + randomID(8)
 	fill := cmd{"set-buffer", "-b", buffer, "--", data}
@@ -57,11 +58,12 @@ func (t *tmux) pasteIf(p pane, data string, terms pasteTerms) (sent bool, err er
 	}
 	// Pasting into a dead pane crashes tmux before 3.4, so tmux itself must check.
 	closed := "#{||:#{pane_input_off}," + p.goneFormat() + "}"
-	held := fmt.Sprintf("#{?%s,1,#{?%s,0,1}}", closed, cmp.Or(terms.condition, "#{l:1}"))
+	// withheld is 1 if the pane is closed or the condition is false. giveUp then prints which.
+	withheld := fmt.Sprintf("#{?%s,1,#{?%s,0,1}}", closed, cmp.Or(terms.condition, "#{l:1}"))
 	giveUp := encode(cmd{"delete-buffer", "-b", buffer}, cmd{"display-message", "-p", "-t", p.ID, "held:" + closed})
 	send := encode(slices.Concat(terms.before, []cmd{paste}, terms.after)...)
 	exists := cmd{"has-session", "-t", p.ID} // fails if the pane has gone, before there is a buffer to leave behind
-	out, err := t.run(exists, fill, cmd{"if-shell", "-F", "-t", p.ID, held, giveUp, send})
+	out, err := t.run(exists, fill, cmd{"if-shell", "-F", "-t", p.ID, withheld, giveUp, send})
 	if err != nil {
 		return false, err
 	}
@@ -85,8 +87,12 @@ const (
 	keyNames   = "Enter, Escape, Tab, BTab, Space, BSpace, Up, Down, Left, Right, Home, End, PageUp, PageDown, Insert, Delete, F1 to F12, or one character, after any of C-, M- and S-"
 )
 
-// namedKeys gives what each key sends, as tmux would send it.
-var namedKeys = [][2]string{
+// A namedKey is a key's name, and the bytes that it sends.
+type namedKey struct{ name, sends string }
+
+// namedKeys gives what each key sends, as tmux would send it. keyNames lists them
+// for errors, and the TUI reads its keyboard by them.
+var namedKeys = []namedKey{
 	{"Enter", "\r"}, {"Escape", "\x1b"}, {"Tab", "\t"}, {"BTab", "\x1b[Z"}, {"Space", " "}, {"BSpace", "\x7f"},
 	{"Up", "\x1b[A"}, {"Down", "\x1b[B"}, {"Right", "\x1b[C"}, {"Left", "\x1b[D"},
 	{"Home", "\x1b[1~"}, {"End", "\x1b[4~"}, {"Insert", "\x1b[2~"}, {"IC", "\x1b[2~"}, {"Delete", "\x1b[3~"}, {"DC", "\x1b[3~"},
@@ -106,7 +112,7 @@ const (
 // keyModes are the choices of a pane's program that change what keys send.
 type keyModes struct {
 	appCursor bool   // cursor keys are in application mode
-	extended  string // "xterm" or "csi-u" if it takes extended keys, which tmux tells from 3.5
+	extended  string // "xterm" or "csi-u" if it takes extended keys, which tmux reports from 3.5 on
 }
 
 // A key is what a name says: the bytes of the plain key, and the modifiers held with it.
@@ -152,8 +158,8 @@ func parseKeyName(name string, same func(a, b string) bool) (k key, ok bool) {
 		k.plain = name
 	}
 	for _, named := range namedKeys {
-		if same(named[0], name) {
-			k.plain = named[1]
+		if same(named.name, name) {
+			k.plain = named.sends
 		}
 	}
 	return k, k.plain != ""
@@ -185,16 +191,18 @@ func keyBytes(name string, modes keyModes) (string, error) {
 		"and tmux 3.5 or later with extended-keys on. For a new line in a prompt, try M-Enter or C-j", quoted(name))
 }
 
+// modifySequence returns what xterm sends, with modifiers, for a key whose plain form is an escape sequence.
 func modifySequence(sent string, mods int, appCursor bool) string {
 	number, final := sent[2:len(sent)-1], sent[len(sent)-1]
+	isArrow := 'A' <= final && final <= 'D'
 	switch {
-	case mods == 0 && appCursor && 'A' <= final && final <= 'D':
+	case mods == 0 && appCursor && isArrow:
 		return "\x1bO" + string(final)
 	case mods == 0:
 		return sent
-	case number == "1":
+	case number == "1": // Home
 		final = 'H'
-	case number == "4":
+	case number == "4": // End
 		final = 'F'
 	}
 	if final != '~' {
@@ -204,7 +212,7 @@ func modifySequence(sent string, mods int, appCursor bool) string {
 }
 
 // modifyCharacter returns what a plain terminal sends for a character with modifiers,
-// and whether that tells it from the same key without them.
+// or false if a plain terminal has no way to send those modifiers.
 func modifyCharacter(sent string, mods int) (string, bool) {
 	r, _ := utf8.DecodeRuneInString(sent)
 	if mods&shiftKey != 0 {

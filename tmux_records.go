@@ -18,7 +18,8 @@ type field struct {
 	into   any
 }
 
-// fielded is a pointer to a record that tmux can fill.
+// fielded is a pointer to a record that tmux can fill. A new field of a record goes
+// in its struct and, if tmux has a format for it, in its fields method.
 type fielded[T any] interface {
 	*T
 	fields() []field
@@ -72,9 +73,9 @@ func scan[T any, P fielded[T]](t *tmux, out string) []T {
 	return records
 }
 
-// query is run for commands that only read, the last of which prints records.
-// tmux can miss the end of a pane's program, and then has no exit status for it
-// until another child ends, so query gives it one.
+// query runs commands that only read, the last of which prints records. tmux can
+// miss the end of a pane's program, and then has no exit status for it until another
+// of its children ends. If a record shows that, query has tmux run true, and asks again.
 func (t *tmux) query(cmds ...cmd) ([]string, error) {
 	out, err := t.run(cmds...)
 	if err != nil {
@@ -99,7 +100,7 @@ func list[T any, P fielded[T]](t *tmux, command ...string) ([]T, error) {
 	return scan[T, P](t, out[0]), nil
 }
 
-// expand returns the value of a format for a target's ID, or with none for tmux's own choice.
+// expand returns the value of a format for a target's ID. If id is empty, tmux picks the target.
 func (t *tmux) expand(id, format string) (string, error) {
 	display := cmd{"display-message", "-p"}
 	if id != "" {

@@ -338,7 +338,8 @@ func (v *view) aroundCaret() (left, right string) {
 	want, cells, joined := (v.history+v.caretY-l.row)*v.width+v.caretX, 0, false
 	for i, r := range l.text {
 		// tmux draws emoji that are joined, or given a skin tone, as one.
-		combines := joined || runeWidth(r) == 0 || 0x1f3fb <= r && r <= 0x1f3ff
+		isSkinTone := 0x1f3fb <= r && r <= 0x1f3ff
+		combines := joined || runeWidth(r) == 0 || isSkinTone
 		joined = r == '\u200d'
 		if combines {
 			continue

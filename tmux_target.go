@@ -308,7 +308,8 @@ func (t *tmux) targetToKill(name string, want targetKind) (target, error) {
 // withPaneID calls read with the ID of a pane. A pane ID that no scope can hide
 // needs no resolving, unless it proves to be wrong.
 func (t *tmux) withPaneID(name string, read func(id string) error) error {
-	if idKind(name) == paneKind && t.scope == nil && (name[1] != '0' || name == "%0") {
+	zeroPadded := strings.HasPrefix(name, "%0") && name != "%0"
+	if idKind(name) == paneKind && t.scope == nil && !zeroPadded {
 		if err := read(name); !isGone(err) {
 			return err
 		}

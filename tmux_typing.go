@@ -66,7 +66,9 @@ func (in input) keystrokes(modes keyModes, fullScreen bool) ([]keystroke, error)
 	if in.paste != nil {
 		text.pasted = *in.paste
 	}
-	if body, ends := strings.CutSuffix(in.text, "\n"); ends && text.pasted && in.paste == nil && len(in.keys) == 0 {
+	pastedUnasked := text.pasted && in.paste == nil
+	body, endsInNewline := strings.CutSuffix(in.text, "\n")
+	if endsInNewline && pastedUnasked && len(in.keys) == 0 {
 		// The caller means the last newline to enter the text, which in a paste it would not.
 		return []keystroke{{data: body, pasted: true}, {pause: enterPause, data: "\n"}}, nil
 	}
@@ -145,7 +147,8 @@ func (t *tmux) typeInto(ctx context.Context, p pane, in input, prepare func(keys
 		w.echo.at, w.echo.anywhere = withoutSpaces(left), w.view.fullScreen
 		w.echo.edited = atPrompt && !mode.cooked && editsAndEnters(w.keys)
 	}
-	entersCommand := atPrompt && len(w.echo.typed) == 1 && len(strokes) == 2 && strokes[1].data == "\r"
+	textThenEnter := len(strokes) == 2 && strokes[1].data == "\r"
+	entersCommand := atPrompt && len(w.echo.typed) == 1 && textThenEnter
 	for i, s := range strokes {
 		if err := sleep(ctx, s.pause); err != nil {
 			return nil, err

@@ -149,7 +149,8 @@ const noteWorking = "The program is still working, and has not asked for more in
 // forPrompt waits, briefly, until the response to keys has ended in a prompt or a screen that stands still.
 func (w *wait) forPrompt(ctx context.Context, limit time.Duration) (*reading, error) {
 	r, err := w.until(ctx, min(limit, settleLimit), "unchanged", func() ruling {
-		drawn := w.repainted || w.changed && (w.view.caretX > 0 || w.view.fullScreen)
+		mayBePrompt := w.changed && (w.view.caretX > 0 || w.view.fullScreen)
+		drawn := w.repainted || mayBePrompt
 		if !drawn {
 			return undecided
 		}

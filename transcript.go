@@ -16,6 +16,7 @@ const (
 	maxOutput   = 16 << 20 // kept of one command: half from the start, half from the end
 	maxEditable = 64 << 10 // how far back in a line a redraw can reach
 	maxAside    = 4096     // text drawn elsewhere that is longer than this is no status line
+	maxSequence = 256      // how much of an escape sequence is read in search of its end
 )
 
 // A transcript turns a terminal's bytes into the text that a person would finally
@@ -65,7 +66,8 @@ func (t *transcript) write(data []byte) {
 		n := 1
 		switch c := data[0]; {
 		case t.inString:
-			if n = bytes.IndexAny(data, "\a\x1b\x18\x1a"); n < 0 {
+			n = bytes.IndexAny(data, "\a\x1b\x18\x1a")
+			if n < 0 {
 				return
 			}
 			t.inString = false
@@ -202,7 +204,7 @@ func (t *transcript) control(c byte) {
 		}
 		t.returned = true
 	case '\n', '\v', '\f':
-		if t.open == nil || t.row == len(t.open)-1 && (!t.raised || t.col/t.width >= t.lastRow()) {
+		if t.open == nil || t.caretOnLastRow() {
 			t.flush()
 			t.text, t.lines, t.returned = append(t.text, '\n'), t.lines+1, false
 		} else {
@@ -353,7 +355,7 @@ func (t *transcript) escape(data []byte) int {
 	if len(data) > 1 && data[1] == '[' {
 		n, finals = 2, '@'
 	}
-	for n < len(data) && ' ' <= data[n] && data[n] < finals && n < 256 {
+	for n < min(len(data), maxSequence) && ' ' <= data[n] && data[n] < finals {
 		n++
 	}
 	switch {
@@ -379,7 +381,8 @@ func (t *transcript) escape(data []byte) int {
 func (t *transcript) csi(params string, final byte) {
 	if modes, private := strings.CutPrefix(params, "?"); private || params != "" && params[0] > ';' {
 		for mode := range strings.SplitSeq(modes, ";") {
-			if (mode == "1049" || mode == "1047" || mode == "47") && (final == 'h' || final == 'l') {
+			isAlternateScreen := mode == "1049" || mode == "1047" || mode == "47"
+			if isAlternateScreen && (final == 'h' || final == 'l') {
 				t.alternate = final == 'h'
 			} else if mode == "2004" && final == 'h' {
 				t.editorAt = len(t.all())
@@ -387,7 +390,8 @@ func (t *transcript) csi(params string, final byte) {
 		}
 		return
 	}
-	if t.elsewhere && (final == 'H' || final == 'f') && len(t.aside) > 0 {
+	jumps := final == 'H' || final == 'f'
+	if t.elsewhere && jumps && len(t.aside) > 0 {
 		t.aside = append(t.aside, ' ')
 	}
 	if t.alternate || t.elsewhere && final != 'u' {
@@ -477,10 +481,20 @@ func (t *transcript) move(n int) {
 	t.setColumn(row*t.width + col)
 }
 
+// caretOnLastRow reports whether the caret is at the foot of the open lines, so that a newline ends them.
+func (t *transcript) caretOnLastRow() bool {
+	return t.row == len(t.open)-1 && (!t.raised || t.col/t.width >= t.lastRow())
+}
+
+// endsInKeptLine reports whether the text ends in a finished line that comes after any dropped middle.
+func (t *transcript) endsInKeptLine() bool {
+	return len(t.text) > t.drop.at && t.text[len(t.text)-1] == '\n'
+}
+
 // toLine goes to a line, counted from 0, and reports whether it is within reach.
 func (t *transcript) toLine(line int) bool {
 	t.edit()
-	for line < t.lines && len(t.open) <= t.height && len(t.text) > t.drop.at && t.text[len(t.text)-1] == '\n' {
+	for line < t.lines && len(t.open) <= t.height && t.endsInKeptLine() {
 		t.text, t.lines, t.redraws = t.text[:len(t.text)-1], t.lines-1, true
 		t.open = slices.Insert(t.open, 0, t.pop())
 	}
@@ -554,8 +568,9 @@ func (t *transcript) eraseInRow(part int) {
 }
 
 func (t *transcript) eraseInScreen(part int) {
+	atTopLeft := t.open != nil && t.top == t.lines+t.row+1 && t.col == 0
 	switch {
-	case part == 2 || part == 0 && t.open != nil && t.top == t.lines+t.row+1 && t.col == 0:
+	case part == 2, part == 0 && atTopLeft:
 		t.freshScreen()
 	case part == 0 && (t.open != nil || t.returned):
 		t.eraseInRow(0)
@@ -575,7 +590,8 @@ func (l cells) put(col int, char string, r rune) (cells, int) {
 	width := runeWidth(r)
 	switch {
 	case r == '\t':
-		if width = 8 - col%8; col < len(l) { // a tab passes over what is there
+		width = 8 - col%8
+		if col < len(l) { // a tab passes over what is there
 			return l, col + width
 		}
 	case width == 0 && col > 0:

@@ -74,7 +74,8 @@ func (u *tui) sinceOf(e entry) time.Time {
 
 func (u *tui) wantsPerson(e entry) bool {
 	state := u.stateOf(e)
-	return state == stateBlocked || state == stateDead || e.agent.Unread && (state == stateDone || state == stateFailed)
+	unreadResult := e.agent.Unread && (state == stateDone || state == stateFailed)
+	return state == stateBlocked || state == stateDead || unreadResult
 }
 
 func (s agentState) badge(text string) glyphs {

@@ -57,7 +57,8 @@ func (w workload) retryable() (tasks []task) {
 func (u *tui) showsTasks() bool {
 	e := u.menu.selected()
 	wantsScreen := u.agentScreen || u.typingInto != ""
-	return u.menu == &u.roster && e.agent.Name != "" && (!wantsScreen || e.pane.ID == "")
+	showsScreen := wantsScreen && e.pane.ID != ""
+	return u.menu == &u.roster && e.agent.Name != "" && !showsScreen
 }
 
 // followAgent keeps the conversation that of the selected agent.

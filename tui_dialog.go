@@ -97,7 +97,8 @@ func (u *tui) answerDialog(k keypress) {
 	}
 	u.dialog = nil
 	confirmed := d.yesOrNo && (k.name == "y" || k.name == "Y")
-	entered := !d.yesOrNo && k.name == "Enter" && (len(d.text) > 0 || d.optional)
+	isComplete := len(d.text) > 0 || d.optional
+	entered := !d.yesOrNo && k.name == "Enter" && isComplete
 	if confirmed || entered {
 		d.done(d.String())
 	}

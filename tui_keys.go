@@ -17,35 +17,39 @@ type binding struct {
 	word    string // for the bottom line, if they belong there
 	about   string // for the help, if they belong there
 	tool    string // what it calls, which the flags may withhold
-	applies bool
+	applies bool   // to what is selected now
 	do      func(entry)
 }
 
-// bindings are in the order of the bottom line. A key's first that applies is used.
+// bindings returns the table, in the order of the bottom line. A key may have
+// several rows, and the first that applies to the selection is used.
 func (u *tui) bindings() []binding {
 	e := u.menu.selected()
 	inTree, inAgents := u.menu == &u.tree, u.menu == &u.roster
 	onAny, onPane, onAgent := e.key != "", e.pane.ID != "", e.agent.Name != ""
-	inRoster := inAgents && onAgent // its conversation is being read, so its tasks are known
+	onRosterAgent := inAgents && onAgent // its conversation is being read, so its tasks are known
 	alive := onAgent && e.agent.Status != agentDead
 	blocked := onPane && u.stateOf(e) == stateBlocked
 	hasBranch := e.agent.Branch != ""
-	hasBoth := u.app.opts.group == "all"
+	hasBothViews := u.app.opts.group == "all"
+	canGoBack := u.zoomed || u.scroll != 0 || inAgents && u.agentScreen
+	goBack := func(entry) { u.zoomed, u.scroll, u.agentScreen = false, 0, false }
 	page := max(1, len(u.console.canvas)/2)
 	move := func(by int) func(entry) { return func(entry) { u.menu.move(by) } }
 	scroll := func(by int) func(entry) { return func(entry) { u.scroll += by } }
 	return []binding{
-		{"Escape", "esc", "back", "", "", u.zoomed || u.scroll != 0 || inAgents && u.agentScreen, func(entry) { u.zoomed, u.scroll, u.agentScreen = false, 0, false }},
+		// keys, label, word, about, tool, applies, do
+		{"Escape", "esc", "back", "", "", canGoBack, goBack},
 		{"Escape", "esc", "back", "", "", !inTree && !inAgents, u.leaveResults},
 		{"a", "a", "answer", "answer its question", "answer-agent", e.agent.Question != nil, u.answerAgent},
 		{"a", "a", "answer", "", "send-keys", blocked && e.agent.Question == nil, u.typeInto},
 		{"w", "w", "next", "go to the next that wants you", "list-agents", u.nextWaiting() != "", u.goToNextWaiting},
-		{"R", "R", "restart", "", "restart-agent", inRoster && !alive, u.restartAgent},
-		{"t", "t", "retry", "try a failed task again", "add-task", inRoster && len(u.conversation.retryable()) > 0, u.retryTask},
+		{"R", "R", "restart", "", "restart-agent", onRosterAgent && !alive, u.restartAgent},
+		{"t", "t", "retry", "try a failed task again", "add-task", onRosterAgent && len(u.conversation.retryable()) > 0, u.retryTask},
 		{"d", "d", "diff", "see its diff", "diff-agent", hasBranch, u.showDiff},
 		{"m", "m", "merge", "merge its branch", "merge-agent", hasBranch, u.mergeAgent},
 		{"p", "p", "prompt", "prompt it", "send-prompt", onAgent, u.promptAgent},
-		{"c", "c", "cancel", "cancel a running or queued task", "cancel-task", inRoster && len(u.conversation.cancellable()) > 0, u.cancelTask},
+		{"c", "c", "cancel", "cancel a running or queued task", "cancel-task", onRosterAgent && len(u.conversation.cancellable()) > 0, u.cancelTask},
 		{"n", "n", "new", "make an agent", "create-agent", inAgents, u.newAgent},
 
 		{"j Down C-n", "j/k", "move", "move down, up (or ↓ ↑)", "", onAny && !inAgents, move(1)},
@@ -58,17 +62,17 @@ func (u *tui) bindings() []binding {
 		{"PageUp C-u K", "K/J", "", "scroll (or PgUp PgDn)", "", true, scroll(page)},
 		{"PageDown C-d J", "", "", "", "", true, scroll(-page)},
 		{"/", "/", "search", "search every pane", "find-text", len(u.sessions) > 0 && !inAgents, u.askSearch},
-		{"Tab BTab 2", "tab", "agents", "panes or agents", "", hasBoth && !inAgents, u.showAgents},
+		{"Tab BTab 2", "tab", "agents", "panes or agents", "", hasBothViews && !inAgents, u.showAgents},
 		{"Enter", "enter", "jump", "jump to the pane", "focus", onPane, u.jump},
-		{"Tab BTab Escape 1", "tab", "panes", "", "", hasBoth && inAgents, func(entry) { u.switchTo(&u.tree) }},
+		{"Tab BTab Escape 1", "tab", "panes", "", "", hasBothViews && inAgents, func(entry) { u.switchTo(&u.tree) }},
 		{"v", "v", "screen", "its screen or its conversation", "list-tasks", inAgents && onPane, func(entry) { u.agentScreen, u.scroll = !u.agentScreen, 0 }},
 		{"r", "r", "run", "run a command", "execute-command", onPane && !onAgent && e.pane.Agent == nil, u.runCommand},
 		{"s", "s", "send", "send keys: text or key names", "send-keys", onPane, u.sendLine},
 		{"i", "i", "type", "type into the pane, live", "send-keys", onPane && !e.pane.Self, u.typeInto},
 		{"b", "b", "broadcast", "broadcast to its team", "broadcast", onAgent, u.broadcast},
-		{"R", "R", "restart", "restart it", "restart-agent", inRoster && alive, u.restartAgent},
-		{"x", "x", "kill", "kill it, after confirming", "kill-agent", inRoster, u.killAgent},
-		{"x", "x", "kill", "kill, after confirming", "kill-pane", onAny && !inRoster, u.kill},
+		{"R", "R", "restart", "restart it", "restart-agent", onRosterAgent && alive, u.restartAgent},
+		{"x", "x", "kill", "kill it, after confirming", "kill-agent", onRosterAgent, u.killAgent},
+		{"x", "x", "kill", "kill, after confirming", "kill-pane", onAny && !onRosterAgent, u.kill},
 		{"n", "n", "new", "create a window", "create-window", inTree && onAny, u.newWindow},
 		{"N n", "N", "new session", "create a session", "create-session", inTree, u.newSession},
 		{"A", "A", "new agent", "make one in a pane's directory", "create-agent", !inAgents, u.newAgent},
@@ -118,6 +122,7 @@ func (u *tui) press(k keypress) {
 	}
 }
 
+// obey does what a key is bound to, unless the flags withhold the tool that it calls.
 func (u *tui) obey(key string) {
 	u.followAgent() // an earlier key of this frame may have moved the selection
 	for _, b := range u.bindings() {
@@ -148,9 +153,10 @@ func (u *tui) point(k keypress) {
 	cell := u.console.canvas.cell(k.x, k.y)
 	for _, r := range u.regions {
 		_, row, inside := r.find(cell)
+		isTyping := u.dialog != nil || u.typingInto != ""
 		switch {
 		case !inside:
-		case k.mouse == mouseClick && r.click != nil && u.dialog == nil && u.typingInto == "":
+		case k.mouse == mouseClick && r.click != nil && !isTyping:
 			r.click(row)
 		case k.mouse == mouseWheelUp && r.wheel != nil:
 			r.wheel(-1)

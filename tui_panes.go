@@ -164,8 +164,8 @@ func (u *tui) awaitCommand(r *commandResult, p pane) {
 	said := fmt.Sprintf("%s in %s: ", r.Command, p.Target)
 	switch {
 	case r.Status == "pending":
-		limit := time.Hour.Seconds()
-		act(u, "get-command-result", resultArgs{CommandID: r.Result, Timeout: &limit, From: -1}, func(r *commandResult) {
+		longWait := time.Hour.Seconds() // the most that the tool takes; the wait is then repeated
+		act(u, "get-command-result", resultArgs{CommandID: r.Result, Timeout: &longWait, From: -1}, func(r *commandResult) {
 			if r.Status == "pending" && !r.timedOut {
 				u.notice = notice{said + "waiting for input", alertStyle}
 			} else {
@@ -294,11 +294,12 @@ func (u *tui) lendTerminal(paneID string) {
 		u.complain(err)
 		return
 	}
+	const stderrPatience = time.Second // a server that attach has started may keep its stderr open
 	var said strings.Builder
 	attach := exec.CommandContext(u.ctx, self, append(u.app.opts.args(), "attach", paneID)...)
 	attach.Stdin, attach.Stdout, attach.Stderr = os.Stdin, os.Stdout, &said
 	attach.Cancel = func() error { return attach.Process.Signal(syscall.SIGTERM) } // so that tmux restores the terminal
-	attach.WaitDelay = time.Second                                                 // a server that it has started may keep its stderr open
+	attach.WaitDelay = stderrPatience
 	u.console.leave()
 	err = attach.Run()
 	u.console.enter()

@@ -234,15 +234,15 @@ func parseMouse(report string) keypress {
 }
 
 // otherKeys are what terminals send beside the forms in namedKeys.
-var otherKeys = [][2]string{
+var otherKeys = []namedKey{
 	{"Up", "\x1bOA"}, {"Down", "\x1bOB"}, {"Right", "\x1bOC"}, {"Left", "\x1bOD"}, {"BSpace", "\b"}, {"Enter", "\n"},
 	{"Home", "\x1b[H"}, {"Home", "\x1bOH"}, {"Home", "\x1b[7~"}, {"End", "\x1b[F"}, {"End", "\x1bOF"}, {"End", "\x1b[8~"},
 }
 
 func nameOfKey(sent string) string {
 	for _, key := range slices.Concat(namedKeys, otherKeys) {
-		if key[1] == sent {
-			return key[0]
+		if key.sends == sent {
+			return key.name
 		}
 	}
 	return ""

@@ -79,7 +79,8 @@ func (u *tui) drawBody(c canvas) {
 // showsAll reports whether there is room for the roster, an agent's conversation and its screen at once.
 func (u *tui) showsAll() bool {
 	screen := u.console.canvas
-	return u.menu == &u.roster && !u.zoomed && screen.width() >= besideAgents && len(screen) >= allHeight
+	hasRoom := screen.width() >= besideAgents && len(screen) >= allHeight
+	return u.menu == &u.roster && !u.zoomed && hasRoom
 }
 
 func (u *tui) drawRosterAbove(c canvas, drawBelow func(canvas)) {

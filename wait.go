@@ -1,7 +1,7 @@
 package main
 
 // This file has the ways to wait: for a time or a signal, for a pane or a file to
-// change (watcher), and for one's turn (queues). It knows nothing of tmux.
+// change (watcher), and to be first in a queue (queues). It knows nothing of tmux.
 
 import (
 	"context"
@@ -61,8 +61,8 @@ type watcher struct {
 	stop   func()
 
 	active time.Time // when output was last noticed
-	burst  int       // how many times running it came soon after the last
-	step   int       // how many looks there have been since
+	burst  int       // how many events in a row have each come soon after the one before
+	step   int       // how many looks there have been since the last event
 
 	// delegate, if set, takes over once the looks have become rare. It returns a channel
 	// that is signalled within period of any change, until leave is called.
@@ -176,7 +176,7 @@ type queues struct {
 	queues map[string][]*ticket
 }
 
-// A ticket is a place in a queue. It comes when all before it have left.
+// A ticket is a place in a queue. It has come once all the tickets before it have left.
 type ticket struct {
 	of    *queues
 	queue string
@@ -190,7 +190,8 @@ func (ts *queues) join(queue string) *ticket {
 		ts.queues = map[string][]*ticket{}
 	}
 	t := &ticket{ts, queue, make(chan struct{})}
-	if ts.queues[queue] = append(ts.queues[queue], t); len(ts.queues[queue]) == 1 {
+	ts.queues[queue] = append(ts.queues[queue], t)
+	if len(ts.queues[queue]) == 1 {
 		close(t.come)
 	}
 	return t
@@ -198,7 +199,7 @@ func (ts *queues) join(queue string) *ticket {
 
 func (t *ticket) hasCome() bool { return isClosed(t.come) }
 
-// isFirst reports whether the turn has come, and has not been left.
+// isFirst reports whether t is at the front of its queue: it has come, and has not left.
 func (t *ticket) isFirst() bool {
 	t.of.mu.Lock()
 	defer t.of.mu.Unlock()
@@ -217,7 +218,7 @@ func (t *ticket) wait(ctx context.Context) error {
 	}
 }
 
-// leave gives up the place, come or not. It may be called again, and on nil.
+// leave gives up the place, whether or not it has come. It may be called again, and on nil.
 func (t *ticket) leave() {
 	if t == nil {
 		return
@@ -230,15 +231,16 @@ func (t *ticket) leave() {
 		return
 	}
 	queue = slices.Delete(queue, at, at+1)
-	if t.of.queues[t.queue] = queue; len(queue) == 0 {
+	t.of.queues[t.queue] = queue
+	if len(queue) == 0 {
 		delete(t.of.queues, t.queue)
 	} else if at == 0 {
 		close(queue[0].come)
 	}
 }
 
-// pass runs join, which takes places in other queues, once the turn has come, and
-// then leaves. A nil turn has always come.
+// pass runs join, which takes places in other queues, once t has come, and
+// then leaves. With a nil ticket it runs join at once.
 func (t *ticket) pass(ctx context.Context, join func()) error {
 	defer t.leave()
 	if t != nil {
