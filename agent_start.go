@@ -416,22 +416,22 @@ func (ts teams) startRunner(s *store, g agentRecord) error {
 	}
 	// A pane has the tmux server's environment, not ours. Secrets must be in no
 	// argument and not in the state, so they go by a file that the runner removes.
-	handover := filepath.Join(dir, g.Run)
-	defer os.Remove(handover)
-	if err := os.WriteFile(handover, []byte(strings.Join(programOf(g.Kind).environment(), "\x00")), 0o600); err != nil {
+	envFile := filepath.Join(dir, g.Run)
+	defer os.Remove(envFile)
+	if err := os.WriteFile(envFile, []byte(strings.Join(programOf(g.Kind).environment(), "\x00")), 0o600); err != nil {
 		return err
 	}
 	argv := append([]string{self}, opts.args()...)
 	if opts.debug {
 		argv = append(argv, "--debug")
 	}
-	argv = append(argv, "--as-agent", s.name+"/"+g.Name, "agent-process", "run", g.Run, handover)
+	argv = append(argv, "--as-agent", s.name+"/"+g.Name, "agent-process", "run", g.Run, envFile)
 	p, err := ts.spawnAgent(s.name, g, argv)
 	if err != nil {
 		return err
 	}
 	taken, _ := poll(context.Background(), startPatience, func() (bool, error) {
-		_, err := os.Stat(handover)
+		_, err := os.Stat(envFile)
 		return err != nil || !alive(p.pid), nil
 	})
 	if !taken {

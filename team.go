@@ -390,7 +390,8 @@ func (t *team) setCondition(g *agentRecord, now condition) {
 	}
 	k := t.current(g.Name)
 	t.tellPerson(g, k, agentBlocked, now.Detail)
-	if g.supervisorCanHelp() {
+	failsToStart := was.Status == agentStarting // so the supervisor should not count on it
+	if g.supervisorCanHelp() || failsToStart {
 		t.tellSupervisors(g, k, "is blocked: "+now.Detail)
 	}
 }

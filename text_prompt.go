@@ -14,7 +14,7 @@ var (
 	// ranSomething is a line that shows a command after a prompt.
 	ranSomething = lazyRegexp(`[` + promptSigns + `] +\S`)
 
-	// signlessPrompt is the end of a prompt that has none of the signs: Python's for more, IPython's and a debugger's.
+	// signlessPrompt is the end of a prompt that has none of the signs: Python's ..., IPython's, a debugger's and some themes'.
 	signlessPrompt = lazyRegexp(`(\.\.\.:?|\]:|^\(\w+\))$|^➜|^[╰└]─$`)
 
 	shellPrompt = lazyRegexp(strings.Join([]string{
@@ -52,3 +52,6 @@ func withoutRightPrompt(line string) string {
 	}
 	return line
 }
+
+// isRichPrompt reports whether a shell's prompt shows more than a script's question is likely to.
+func isRichPrompt(line string) bool { return strings.ContainsAny(line, "@~❯➜") }

@@ -177,19 +177,26 @@ func killAgent(c *call, s *store, a killAgentArgs) (reply, error) {
 }
 
 type restartAgentArgs struct {
-	Agent string `json:"agent" arg:"positional" help:"Default: all that died and were not killed"`
-	Fresh bool   `json:"fresh" help:"Start a new conversation"`
+	Agent *string `json:"agent" arg:"positional" help:"Default: all that died and were not killed"`
+	Fresh bool    `json:"fresh" help:"Start a new conversation"`
 	teamArg
 }
 
 func restartAgent(c *call, s *store, a restartAgentArgs) (reply, error) {
-	names, err := c.teams.restart(c.ctx, s, a.Agent, a.Fresh, c.startPlan())
+	var name string
+	if a.Agent != nil {
+		name = *a.Agent
+		if name == "" { // as a script's unset variable gives
+			return nil, usagef("agent must not be empty; leave it out to restart all that died")
+		}
+	}
+	names, err := c.teams.restart(c.ctx, s, name, a.Fresh, c.startPlan())
 	if err != nil {
 		return nil, err
 	}
 	found, err := c.teams.roster(c.ctx, s, append([]string{}, names...)...)
 	r := c.agentsReply(found)
-	r.single, r.exit = a.Agent != "" && len(found) == 1, failedIf(r.anyDied())
+	r.single, r.exit = name != "" && len(found) == 1, failedIf(r.anyDied())
 	return r, err
 }
 

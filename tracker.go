@@ -1,6 +1,6 @@
 package main
 
-// The tracker starts this process's commands, each in its turn, and keeps their
+// The tracker starts this process's commands, one at a time in each pane, and keeps their
 // results. tracker_handover.go gets a command to the shell, and tracker_job.go follows it.
 
 import (
@@ -49,7 +49,7 @@ type paneMemory struct {
 	entered   string    // the last text entered there
 	typed     time.Time // when keys were last sent there
 	prompt    string    // its prompt, when that was last found empty
-	farCooked bool      // that was a far shell's with no line editor
+	farCooked bool      // that prompt is of a shell behind ssh that has no line editor
 
 	// Of the last command:
 	last     chan struct{} // is closed once it has let go of the pane
@@ -212,7 +212,7 @@ func (tr *tracker) close() {
 // cancelled tells a call that was given up from one that ran out of time.
 func cancelled(ctx context.Context) bool { return ctx.Err() == context.Canceled }
 
-// startInPane starts j in its turn, and returns its place in the pane's queue for the caller to leave.
+// startInPane starts j once earlier calls for the pane have returned, and returns its place in the pane's queue for the caller to leave.
 func (tr *tracker) startInPane(ctx context.Context, j *job, command, name string, arrival *ticket) (place *ticket, err error) {
 	if j.pane, err = tr.tmux.paneToType(name); err != nil {
 		return nil, err
@@ -245,7 +245,7 @@ func (tr *tracker) startInPane(ctx context.Context, j *job, command, name string
 const endingDelay = 200 * time.Millisecond
 
 // makesWay reports whether a pending command ends just now, or has opened a
-// shell of its own, as ssh does, in which later commands can run.
+// shell of its own, as ssh does, in which later commands can run. In that case it stops tracking it.
 func (tr *tracker) makesWay(j *job) bool {
 	select {
 	case <-j.done:
@@ -262,9 +262,9 @@ func (tr *tracker) makesWay(j *job) bool {
 		return false
 	}
 	isSameShell := at.pid == j.at.pid && processImage(at.pid) == j.image
-	isFar := at.shell == unknown
-	// Behind ssh, the far shell's own read could pass for another's prompt.
-	if isSameShell && (!isFar || !strings.ContainsAny(at.left, "@~❯➜")) {
+	// Behind ssh no process can be seen, and the shell's own read could pass for a plain prompt.
+	isFarLogin := at.shell == unknown && isRichPrompt(at.left)
+	if isSameShell && !isFarLogin {
 		return false
 	}
 	j.letGo()
@@ -294,7 +294,11 @@ func (tr *tracker) launch(h *handover, release func()) error {
 	}
 	j.out.width, j.out.height = j.at.view.width, j.at.view.height
 	j.started, j.lastSeen = time.Now(), time.Now()
-	tr.remember(j.pane, func(m *paneMemory) { m.pending, m.entered = j, head(h.command, rememberedText) })
+	shown := h.command
+	if j.at.helper == helperLoaded {
+		shown, _ = j.plan.typedLines()
+	}
+	tr.remember(j.pane, func(m *paneMemory) { m.pending, m.entered = j, head(shown, rememberedText) })
 	if !j.unlisted {
 		tr.add(j)
 	}

@@ -155,7 +155,8 @@ func (h *handover) probeKernel() error {
 		return err
 	}
 	now, answered, err := h.await(echoLimit, func(now prompt) bool {
-		hasAnswer := now.left != h.at.left && strings.Contains(now.view.aboveCaret(), "^R")
+		hasMoved := now.view.history+now.view.caretY != h.at.view.history+h.at.view.caretY || now.left != h.at.left
+		hasAnswer := hasMoved && strings.Contains(now.view.aboveCaret(), "^R")
 		return hasAnswer || now.view.isBeingTypedIn(h.at.looked)
 	})
 	switch {

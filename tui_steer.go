@@ -34,7 +34,7 @@ func (u *tui) restartAgent(e entry) {
 	g := e.agent
 	restart := func() {
 		u.notice = notice{"Restarting " + g.Name + "…", accentStyle}
-		act(u, "restart-agent", restartAgentArgs{Agent: g.Name, teamArg: teamArg{g.Team}}, func(r agentReply) { u.reportStart("Restarted", r) })
+		act(u, "restart-agent", restartAgentArgs{Agent: &g.Name, teamArg: teamArg{g.Team}}, func(r agentReply) { u.reportStart("Restarted", r) })
 	}
 	if g.Status == agentDead {
 		restart()

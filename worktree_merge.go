@@ -39,8 +39,8 @@ func (w *worktree) merge(ctx context.Context, message string) (mergeResult, erro
 		return mergeResult{}, err
 	}
 	onBranch := inside.currentRef() == w.ref()
-	commits := u.any && onBranch
-	if !commits && inside.isAncestor(tip, base) {
+	mustCommit := u.any && onBranch
+	if !mustCommit && inside.isAncestor(tip, base) {
 		if !onBranch {
 			return mergeResult{}, fmt.Errorf("its branch %s has nothing to merge, and its worktree %s is on another or on none; have it put its work on %[1]s", w.Branch, w.Path)
 		}
@@ -52,7 +52,7 @@ func (w *worktree) merge(ctx context.Context, message string) (mergeResult, erro
 
 	work, merged := tip, ""
 	finishing := git{ctx: context.WithoutCancel(ctx), dir: w.Path}
-	if commits {
+	if mustCommit {
 		err = w.commitAll(ctx, u, cmp.Or(message, "Work of the agent "+w.Branch))
 		work = finishing.commitAt(w.ref())
 	}
@@ -64,7 +64,7 @@ func (w *worktree) merge(ctx context.Context, message string) (mergeResult, erro
 		finishing.run("update-ref", "-m", "merge-agent: undo", w.ref(), tip, work)
 		return mergeResult{}, err
 	}
-	if commits {
+	if mustCommit {
 		finishing.run("reset", "--quiet") // the index catches up with the commit
 	}
 	out, _ := finishing.run("diff-tree", "-r", "--find-renames", "--numstat", "-z", base, merged)
@@ -207,7 +207,7 @@ func fastForward(checkout git, from, to string) error {
 		return err
 	}
 	// git writes the files first, and leaves them if a lock or a hook then keeps the branch from moving.
-	if _, differs := checkout.run("diff-index", "--quiet", "--cached", to, "--"); differs == nil {
+	if _, err := checkout.run("diff-index", "--quiet", "--cached", to, "--"); err == nil { // the index is the same
 		checkout.run("read-tree", "-m", "-u", to, from)
 	}
 	return err

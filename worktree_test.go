@@ -336,6 +336,7 @@ func TestWorktreeSetup(t *testing.T) {
 	matches(t, g.Status+" "+g.Detail, `^dead its setup failed \(exit status 1\).*trying`)
 	equal(t, "created again", r.create(args).Status, agentDead)
 	r.rig.write("mended", "")
+	r.refuses("restart-agent", obj{"agent": ""}, "must not be empty")
 	r.call("restart-agent", nil)
 	done := r.tasks("wait-for-tasks", nil)
 	equal(t, "responses", []any{len(done), done[0].ID, done[1].Response}, []any{2, older, "first"})
