@@ -226,7 +226,8 @@ func (ts teams) locate(ctx context.Context, all []rosterEntry) (consistent bool,
 			g.Unread = false
 			g.store.markAgentRead(ctx, g.Name)
 		}
-		runsHere := g.Status != agentDead && g.Status != agentStarting && g.record.Socket == ts.socket()
+		// One that is starting is about to have a pane, or has lost it like any other.
+		runsHere := g.Status != agentDead && g.record.Socket == ts.socket()
 		if runsHere && (!found || p.dead) {
 			consistent = false
 		}
