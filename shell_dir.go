@@ -75,6 +75,7 @@ func (d shellDir) read(name string) string {
 }
 
 func (d shellDir) write(name, text string) error {
+	os.Remove(d.file(name)) // ext4 would wait for the disk before it truncated one
 	return os.WriteFile(d.file(name), []byte(text), 0o600)
 }
 

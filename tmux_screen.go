@@ -27,6 +27,7 @@ type view struct {
 	scrolledUp     int  // by how many rows, in copy mode
 
 	sessionActivity int  // when its session last had a key from a client, in whole seconds since 1970
+	piped           bool // it has a pipe-pane
 	watched         bool // an attached client shows it as its active pane
 
 	lines  []line       // from some row of the history to the foot of the screen
@@ -48,7 +49,7 @@ func (v *view) fields() []field {
 		{"alternate_on", &v.fullScreen}, {"?cursor_flag,0,1", &v.caretHidden},
 		{"pane_in_mode", &v.inMode}, {"scroll_position", &v.scrolledUp},
 		{deathFormat, &v.death}, {"?pane_dead,#{n:remain-on-exit-format},0", &v.hasNotice},
-		{"session_activity", &v.sessionActivity}, {"?pane_active,#{window_active_clients},0", &v.watched},
+		{"pane_pipe", &v.piped}, {"session_activity", &v.sessionActivity}, {"?pane_active,#{window_active_clients},0", &v.watched},
 	}
 }
 

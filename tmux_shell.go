@@ -33,6 +33,7 @@ type keyPress struct {
 	enter   string // follows that
 	looked  time.Time
 	toShell bool  // tmux must report that the pane is running a shell
+	tap     *tap  // if its pipe has yet to open, that opens with the keys
 	caret   *view // if set, the caret must be where it is there
 }
 
@@ -47,6 +48,10 @@ func (t *tmux) pressIfUntouched(p pane, k keyPress) (sent bool, err error) {
 		condition = fmt.Sprintf("#{&&:%s,#{==:#{cursor_x},%d}}", condition, k.caret.caretX)
 	}
 	terms := pasteTerms{condition: condition}
+	pipe := k.tap.unopenedPipe()
+	if pipe != nil {
+		terms = pasteTerms{condition: "#{?pane_pipe,0," + condition + "}", before: []cmd{pipe.opening}}
+	}
 	paste := func(text string, flags ...string) {
 		buffer := "tmux-mcp-" + randomID(8)
 		send := append(cmd{"paste-buffer", "-d", "-r", "-b", buffer, "-t", p.ID}, flags...)
@@ -61,7 +66,11 @@ func (t *tmux) pressIfUntouched(p pane, k keyPress) (sent bool, err error) {
 	if k.enter != "" {
 		paste(k.enter)
 	}
-	return t.pasteIf(p, k.keys, terms)
+	sent, err = t.pasteIf(p, k.keys, terms)
+	if sent && pipe != nil {
+		pipe.opening = nil
+	}
+	return sent, err
 }
 
 // socketPath returns where the server listens.

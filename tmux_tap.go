@@ -144,14 +144,52 @@ func (t *tap) expectStart() {
 
 // openTap reads a pane through pipe-pane, unless the person has their own pipe there.
 func (t *tmux) openTap(p pane, id string) (*tap, marks, error) {
-	pipe, err := t.openPipe(p, id)
-	if pipe != nil || err != nil {
-		return &tap{source: pipe}, marks{id, false}, err
+	pipe, err := t.preparePipe(p, id)
+	if err != nil {
+		return nil, marks{}, err
 	}
+	said, err := t.run(cmd{"if-shell", "-F", "-t", p.ID, "#{||:#{pane_pipe}," + p.goneFormat() + "}",
+		encode(cmd{"display-message", "-p", "taken"}), encode(pipe.opening)})
+	if err == nil && !strings.Contains(said[0], "taken") {
+		pipe.opening = nil
+		return &tap{source: pipe}, marks{id, false}, nil
+	}
+	pipe.close()
+	if err != nil {
+		return nil, marks{}, err
+	}
+	return t.openScreenTap(p, id)
+}
+
+// prepareTap is openTap for a pane that has just been seen as v. A pipe opens only
+// with the first keys that pressIfUntouched sends, so that it and the shell start side by side.
+func (t *tmux) prepareTap(p pane, id string, v *view) (*tap, marks, error) {
+	if v.piped {
+		return t.openScreenTap(p, id)
+	}
+	pipe, err := t.preparePipe(p, id)
+	return &tap{source: pipe}, marks{id, false}, err
+}
+
+func (t *tmux) openScreenTap(p pane, id string) (*tap, marks, error) {
 	f, err := t.follow(p, nil)
+	if err != nil {
+		return nil, marks{}, err
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	m := marks{id, true}
-	return &tap{source: &screenSource{follower: f, clock: newWatcher(p.tty), marks: m, ctx: ctx, cancel: cancel}}, m, err
+	return &tap{source: &screenSource{follower: f, clock: newWatcher(p.tty), marks: m, ctx: ctx, cancel: cancel}}, m, nil
+}
+
+// unopenedPipe returns the tap's pipe if tmux has yet to be told of it, or else nil.
+func (t *tap) unopenedPipe() *pipeSource {
+	if t == nil {
+		return nil
+	}
+	if pipe, ok := t.source.(*pipeSource); ok && pipe.opening != nil {
+		return pipe
+	}
+	return nil
 }
 
 // A pipeSource gives a pane's raw output.
@@ -159,6 +197,7 @@ type pipeSource struct {
 	out      *os.File
 	lifeline *os.File // the pipe ends when this closes, even by our death
 	standIn  *os.File // stands in for the writer of out, until that has come
+	opening  cmd      // what opens it, until that has been run
 	paths    []string
 	buf      *[64 << 10]byte
 	ended    func() (bool, error) // asks tmux
@@ -174,14 +213,14 @@ var pipeBuffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 const pipeScript = `
 	# Opening a FIFO for both ways first keeps the real open from blocking.
 	exec 3<&0 4<>%[1]s >%[1]s 4<>%[2]s <%[2]s 4<&-
-	cat <&3 3<&- &
+	LC_ALL=C cat <&3 3<&- &
 	exec >&- 3<&-
 	read x
 	kill $!
 `
 
-// openPipe returns nil if the pane already has a pipe.
-func (t *tmux) openPipe(p pane, id string) (_ *pipeSource, err error) {
+// preparePipe makes our end of a pipe.
+func (t *tmux) preparePipe(p pane, id string) (_ *pipeSource, err error) {
 	dir, err := t.dir.path()
 	if err != nil {
 		return nil, err
@@ -199,18 +238,11 @@ func (t *tmux) openPipe(p pane, id string) (_ *pipeSource, err error) {
 	s.out, s.standIn, s.lifeline = open(out, syscall.O_RDONLY), open(out, syscall.O_WRONLY), open(life, syscall.O_RDWR)
 
 	script := strings.ReplaceAll(literal(fmt.Sprintf(withoutComments(pipeScript), shellQuote(out), shellQuote(life))), "%", "%%")
-	var opened bool
-	if err == nil {
-		var said []string
-		// With -I, tmux notices the pipe's end at once.
-		said, err = t.run(cmd{"if-shell", "-F", "-t", p.ID, "#{||:#{pane_pipe}," + p.goneFormat() + "}",
-			encode(cmd{"display-message", "-p", "taken"}), encode(cmd{"pipe-pane", "-IO", "-t", p.ID, script})})
-		opened = err == nil && !strings.Contains(said[0], "taken")
-	}
-	if !opened {
+	if err != nil {
 		s.release()
 		return nil, err
 	}
+	s.opening = cmd{"pipe-pane", "-IO", "-t", p.ID, script} // with -I, tmux notices the pipe's end at once
 	s.buf = pipeBuffers.Get().(*[64 << 10]byte)
 	s.ended = func() (bool, error) {
 		said, err := t.run(cmd{"display-message", "-p", "-t", p.ID, "#{pane_pipe}"})
@@ -246,7 +278,7 @@ func (s *pipeSource) release() {
 func (s *pipeSource) close() {
 	s.lifeline.Close()
 	s.standIn.Close()
-	if s.paths != nil { // the writer may have yet to come, so out can tell nothing
+	if s.paths != nil && s.opening == nil { // the writer may have yet to come, so out can tell nothing
 		poll(context.Background(), pipeLinger, s.ended)
 	}
 	// On macOS the end of a FIFO wakes nobody, but a fresh read sees it.

@@ -107,7 +107,7 @@ func (h *handover) attempt() error {
 	if h.at.helper == helperLoaded || h.at.showsText(memory) {
 		return h.at.hasText(p)
 	}
-	if err := h.job.openTap(h.tmux); err != nil {
+	if err := h.job.prepareTap(h.tmux, h.at.view); err != nil {
 		return err
 	}
 	if err := h.checkEmpty(memory); err != nil {
@@ -127,7 +127,7 @@ func (h *handover) isDisturbable(m paneMemory) bool {
 
 // press sends keys, unless the pane has been touched since we looked.
 func (h *handover) press(k keyPress) error {
-	k.looked, k.toShell = h.at.looked, h.at.shell != unknown && !h.at.wrapped
+	k.tap, k.looked, k.toShell = h.job.tap, h.at.looked, h.at.shell != unknown && !h.at.wrapped
 	sent, err := h.tmux.pressIfUntouched(h.job.pane, k)
 	if err == nil && !sent {
 		log.Printf("pane %s changed, or someone typed, so our keys were held back", h.job.pane.ID)
@@ -149,7 +149,7 @@ func (h *handover) await(limit time.Duration, ok func(prompt) bool) (now prompt,
 // askHelper offers the command to the helper.
 func (h *handover) askHelper() error {
 	j, dir := h.job, h.shellRoot().of(h.at.pid)
-	if err := j.openTap(h.tmux); err != nil {
+	if err := j.prepareTap(h.tmux, h.at.view); err != nil {
 		return err
 	}
 	j.plan = newPlan(h.at.shell, h.command, h.recall(j.pane).status)

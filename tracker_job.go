@@ -62,8 +62,8 @@ func newJob(command string) *job {
 // streamTo has the output written to w as it settles. A terminal is given unfinished lines too.
 func (j *job) streamTo(w io.Writer, isTerminal bool) { j.stream, j.out.eager = w, isTerminal }
 
-func (j *job) openTap(t *tmux) error {
-	opened, marks, err := t.openTap(j.pane, j.id)
+func (j *job) prepareTap(t *tmux, v *view) error {
+	opened, marks, err := t.prepareTap(j.pane, j.id, v)
 	if err == nil {
 		j.tap, j.marks = opened, marks
 	}

@@ -20,7 +20,10 @@ __tmcp_at=(1)
 __tmcp_install() {
 	((BASH_VERSINFO * 100 + BASH_VERSINFO[1] >= 404)) || return 1
 	builtin shopt -q promptvars || return 1
-	[[ $(builtin declare -p PROMPT_COMMAND PS0 PS2 2>/dev/null) != *'declare -'*([a-z])r* ]] || return 1
+	local __tmcp_name
+	for __tmcp_name in PROMPT_COMMAND PS0 PS2; do # which fails if one is read-only
+		builtin printf -v $__tmcp_name %s "${!__tmcp_name-}" || return 1
+	done
 
 	if [[ ${PROMPT_COMMAND[*]-} != *"$__tmcp_on_prompt"* ]]; then
 		if ((BASH_VERSINFO * 100 + BASH_VERSINFO[1] >= 501)); then

@@ -38,15 +38,15 @@ __tmcp_hook_recorder() {
 		return 0
 	fi
 	# bash-preexec would take a command after its own last hook for one that was typed.
-	local __tmcp_last=$__tmcp_record_hook __tmcp_index
-	if builtin declare -F __bp_precmd_invoke_cmd >/dev/null; then
-		__tmcp_last=$__tmcp_on_prompt
+	local __tmcp_preexec=${__bp_imported-}${bash_preexec_imported-} __tmcp_index
+	[[ $__tmcp_preexec || ${PROMPT_COMMAND[-1]} != "$__tmcp_record_hook" ]] || return 0
+	if [[ $__tmcp_preexec ]]; then
 		[[ " ${precmd_functions[*]-} " = *' __tmcp_record_precmd '* ]] || precmd_functions+=(__tmcp_record_precmd)
 	fi
 	for __tmcp_index in "${!PROMPT_COMMAND[@]}"; do
 		[[ ${PROMPT_COMMAND[__tmcp_index]} != "$__tmcp_record_hook" ]] || unset "PROMPT_COMMAND[$__tmcp_index]"
 	done
-	[[ $__tmcp_last != "$__tmcp_record_hook" ]] || PROMPT_COMMAND+=("$__tmcp_last")
+	[[ $__tmcp_preexec ]] || PROMPT_COMMAND+=("$__tmcp_record_hook")
 }
 
 __tmcp_record_precmd() { __tmcp_record_prompt "$?" && :; } 2>/dev/null
@@ -96,16 +96,24 @@ __tmcp_record_prompt() {
 	__tmcp_ran=(0) __tmcp_history_size=$HISTCMD
 	__tmcp_log P "$__tmcp_number"
 	__tmcp_hook_recorder
-	__tmcp_tint PS1
-	__tmcp_tint PS2
+	__tmcp_tint 1
+	__tmcp_tint 2
 	return "$1"
 }
 
-# __tmcp_tint gives the prompt in the variable $1 the next command's number, again after each change of colour.
+# __tmcp_tint gives the prompt PS$1 the next command's number.
 __tmcp_tint() {
-	local __tmcp_prompt=${!1} __tmcp_colour __tmcp_end
+	local __tmcp_name=PS$1 __tmcp_digits
+	[[ ${!__tmcp_name} = "${__tmcp_tinted[$1]-}" ]] || __tmcp_make_template "$1" "${!__tmcp_name}"
+	builtin printf -v __tmcp_digits %03d:%03d:%03d "$__tmcp_tag" $((__tmcp_number >> 8 & 255)) $((__tmcp_number & 255))
+	__tmcp_tinted[$1]=${__tmcp_template[$1]//NNN:NNN:NNN/$__tmcp_digits}
+	builtin printf -v $__tmcp_name %s "${__tmcp_tinted[$1]}"
+}
+
+# __tmcp_make_template marks where in the prompt $2 the number goes: at the start, and again after each change of colour.
+__tmcp_make_template() {
+	local __tmcp_prompt=$2 __tmcp_colour='\[\e[58:2::NNN:NNN:NNNm\]' __tmcp_end
 	local __tmcp_any='\\\[\\e\[58:2::???:???:???m\\\]' __tmcp_off='\[\e[59m\]'
-	builtin printf -v __tmcp_colour '\\[\\e[58:2::%03d:%03d:%03dm\\]' "$__tmcp_tag" $((__tmcp_number >> 8 & 255)) $((__tmcp_number & 255))
 	__tmcp_prompt=${__tmcp_prompt//$__tmcp_any/}
 	__tmcp_prompt=${__tmcp_prompt//"$__tmcp_off"/}
 	for __tmcp_end in 'm\]' ')\]' '}\]'; do
@@ -120,6 +128,6 @@ __tmcp_tint() {
 	if [[ $__tmcp_above != "$__tmcp_prompt" ]] && ((${#__tmcp_opened} == ${#__tmcp_closed} && ${#__tmcp_ticks} % 2 == 0)); then
 		__tmcp_prompt=$__tmcp_above$__tmcp_newline$__tmcp_colour${__tmcp_prompt#"$__tmcp_above$__tmcp_newline"}
 	fi
-	builtin printf -v "$1" %s "$__tmcp_colour$__tmcp_prompt$__tmcp_off"
-	export -n "$1" # another shell would show this one's number
+	__tmcp_template[$1]=$__tmcp_colour$__tmcp_prompt$__tmcp_off
+	export -n "PS$1" # another shell would show this one's number
 }

@@ -4,7 +4,7 @@
 
 function __tmcp_record
     set -q __tmcp_number; or set -g __tmcp_number 0
-    set -eg __tmcp_full
+    set -g __tmcp_log {$__tmcp_logs}(math -s0 "floor($__tmcp_number / 100) % 2")
     for file in {$__tmcp_logs}0 {$__tmcp_logs}1
         test -e $file; or true >$file
     end
@@ -15,20 +15,16 @@ function __tmcp_forget --on-event fish_exit
     command rm -rf -- $__tmcp_dir 2>/dev/null
 end
 
-function __tmcp_log_file
-    set -g __tmcp_log {$__tmcp_logs}(math -s0 "floor($__tmcp_number / 100) % 2")
-    # fish reports a write that fails, whatever is done with its errors. So the
-    # files have room reserved, and after one failure nothing more is tried.
-    test -f $__tmcp_log -a -w $__tmcp_log; and not set -q __tmcp_full
-end
-
+# fish reports a write that fails, whatever is done with its errors. So the files
+# have room reserved, and after one failure nothing more is tried.
 function __tmcp_log_entry
-    __tmcp_log_file; or return
-    printf $argv >>$__tmcp_log; or set -g __tmcp_full
+    test -f "$__tmcp_log" -a -w "$__tmcp_log"; or return
+    printf $argv >>$__tmcp_log; or set __tmcp_log ''
 end
 
 function __tmcp_record_start --on-event fish_preexec
-    set -g __tmcp_ran (count (__tmcp_stopped_jobs))
+    set -g __tmcp_ran 0
+    jobs -q; and set __tmcp_ran (count (__tmcp_stopped_jobs))
     set -l fields '' $argv[1]
     if test -n "$fish_private_mode"; or string match -q ' *' -- $argv[1]
         set fields hidden ''
@@ -46,12 +42,13 @@ function __tmcp_record_end --on-event fish_postexec
     set -l code $status
     set -q __tmcp_ran; or return
     # fish gives 0 for Ctrl-Z.
-    test (count (__tmcp_stopped_jobs)) -gt $__tmcp_ran; and set code 148
+    jobs -q; and test (count (__tmcp_stopped_jobs)) -gt $__tmcp_ran; and set code 148
     set -eg __tmcp_ran
     __tmcp_log_entry '\036E\0%s\0+%s\0%s\0\037' $__tmcp_number "$CMD_DURATION" $code
     set __tmcp_number (math $__tmcp_number + 1)
     if string match -q '*00' $__tmcp_number
-        __tmcp_log_file; and true >$__tmcp_log
+        set __tmcp_log {$__tmcp_logs}(math "$__tmcp_number / 100 % 2")
+        test -f $__tmcp_log -a -w $__tmcp_log; and true >$__tmcp_log
     end
 end
 
