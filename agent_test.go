@@ -142,7 +142,7 @@ func (r *agentRig) history(flags ...string) []task {
 func (r *agentRig) occupy(name string) (id string, release func()) {
 	r.t.Helper()
 	gate := "gate" + randomID(6)
-	id = r.add("echo in > ~/"+gate+".in; until [ -e ~/"+gate+" ]; do sleep 0.02; done; echo released", obj{"agent": name})
+	id = r.add("echo in > ~/"+gate+".in; until [ -e ~/"+gate+" -o ! -d ~ ]; do sleep 0.02; done; echo released", obj{"agent": name})
 	eventually(r.t, name+" to be at work", func() bool { return r.read(gate+".in") != "" })
 	return id, func() { r.rig.write(gate, "") }
 }

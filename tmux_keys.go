@@ -27,9 +27,14 @@ func (t *tmux) paste(p pane, data string) error {
 // pasteTerms are what tmux checks and does in the same step as a paste, so that
 // no key and no output can come in between.
 type pasteTerms struct {
-	condition     string // a format that must be true of the pane, if any
-	before, after []cmd  // run only if the paste is
-	bracketed     bool   // it is marked as a paste, if the program has asked for that
+	condition string // a format that must be true of the pane, if any
+	after     []cmd  // run only if the paste is
+
+	// first runs before the condition is checked, since the person's hooks may follow it.
+	// If its own condition is false, nothing runs.
+	first     cmd
+	firstIf   string
+	bracketed bool // it is marked as a paste, if the program has asked for that
 }
 
 // pasteIf writes data, which must not be empty, to the terminal of p if terms.condition
@@ -59,11 +64,16 @@ func (t *tmux) pasteIf(p pane, data string, terms pasteTerms) (sent bool, err er
 	// Pasting into a dead pane crashes tmux before 3.4, so tmux itself must check.
 	closed := "#{||:#{pane_input_off}," + p.goneFormat() + "}"
 	// withheld is 1 if the pane is closed or the condition is false. giveUp then prints which.
-	withheld := fmt.Sprintf("#{?%s,1,#{?%s,0,1}}", closed, cmp.Or(terms.condition, "#{l:1}"))
+	withheld := func(condition string) string {
+		return fmt.Sprintf("#{?%s,1,#{?%s,0,1}}", closed, cmp.Or(condition, "#{l:1}"))
+	}
 	giveUp := encode(cmd{"delete-buffer", "-b", buffer}, cmd{"display-message", "-p", "-t", p.ID, "held:" + closed})
-	send := encode(slices.Concat(terms.before, []cmd{paste}, terms.after)...)
+	send := cmd{"if-shell", "-F", "-t", p.ID, withheld(terms.condition), giveUp, encode(slices.Concat([]cmd{paste}, terms.after)...)}
+	if terms.first != nil {
+		send = cmd{"if-shell", "-F", "-t", p.ID, withheld(terms.firstIf), giveUp, encode(terms.first, send)}
+	}
 	exists := cmd{"has-session", "-t", p.ID} // fails if the pane has gone, before there is a buffer to leave behind
-	out, err := t.run(exists, fill, cmd{"if-shell", "-F", "-t", p.ID, withheld, giveUp, send})
+	out, err := t.run(exists, fill, send)
 	if err != nil {
 		return false, err
 	}

@@ -21,7 +21,7 @@ func (v *view) isBeingTypedIn(now time.Time) bool {
 // typedFormat is true if, since shortly before the time looked, a key has come
 // from a client whose keys now go to p. It covers every session, as a window can be in several.
 func typedFormat(p pane, looked time.Time) string {
-	reaches := fmt.Sprintf("#{||:#{==:#{pane_id},%s},#{&&:#{pane_synchronized},#{==:#{window_id},%s}}}", p.ID, p.WindowID)
+	reaches := fmt.Sprintf("#{||:#{==:#{pane_id},%s},#{&&:#{pane_synchronized},#{P:#{?#{==:#{pane_id},%[1]s},1,}}}}", p.ID)
 	recent := fmt.Sprintf("#{&&:#{session_attached},#{e|>:#{session_activity},%d}}", looked.Unix()-typingPause)
 	return "#{S:#{?#{&&:" + reaches + "," + recent + "},1,}}"
 }
@@ -50,7 +50,8 @@ func (t *tmux) pressIfUntouched(p pane, k keyPress) (sent bool, err error) {
 	terms := pasteTerms{condition: condition}
 	pipe := k.tap.unopenedPipe()
 	if pipe != nil {
-		terms = pasteTerms{condition: "#{?pane_pipe,0," + condition + "}", before: []cmd{pipe.opening}}
+		terms.first, terms.firstIf = pipe.opening, "#{?pane_pipe,0,1}"
+		pipe.opening = nil
 	}
 	paste := func(text string, flags ...string) {
 		buffer := "tmux-mcp-" + randomID(8)
@@ -66,11 +67,7 @@ func (t *tmux) pressIfUntouched(p pane, k keyPress) (sent bool, err error) {
 	if k.enter != "" {
 		paste(k.enter)
 	}
-	sent, err = t.pasteIf(p, k.keys, terms)
-	if sent && pipe != nil {
-		pipe.opening = nil
-	}
-	return sent, err
+	return t.pasteIf(p, k.keys, terms)
 }
 
 // socketPath returns where the server listens.

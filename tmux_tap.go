@@ -375,6 +375,9 @@ func (s *screenSource) release() (text string) {
 	case time.Since(s.due) < startMarkDelay:
 		return ""
 	default:
+		if s.holding && s.gap == gapLost { // the follower has kept the prompt's line from before the clear
+			_, s.text, _ = strings.Cut(s.text, "\n")
+		}
 		s.started, s.hidStart, s.gap, s.text = true, true, gapLost, start.open+start.shut+s.text
 	}
 	text, s.text = s.text, ""

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -26,6 +27,7 @@ type tracker struct {
 	queues  queues       // "arrival" for all that type, and for each pane "run"+ID and "keys"+ID
 	typing  sync.RWMutex // shared by calls that are in a handover, or have a pane not yet listed
 
+	lastPane    atomic.Pointer[pane]
 	listChanged func() // is called when a result is added or forgotten
 
 	mu     sync.Mutex // guards the rest
@@ -214,7 +216,7 @@ func cancelled(ctx context.Context) bool { return ctx.Err() == context.Canceled 
 
 // startInPane starts j once earlier calls for the pane have returned, and returns its place in the pane's queue for the caller to leave.
 func (tr *tracker) startInPane(ctx context.Context, j *job, command, name string, arrival *ticket) (place *ticket, err error) {
-	if j.pane, err = tr.tmux.paneToType(name); err != nil {
+	if j.pane, err = tr.paneToRunIn(name); err != nil {
 		return nil, err
 	}
 	h := &handover{tracker: tr, job: j, ctx: ctx, command: command, accept: func(prompt) error { return nil }}
@@ -239,6 +241,21 @@ func (tr *tracker) startInPane(ctx context.Context, j *job, command, name string
 			j.pane.ID, other.id, other.title)
 	}
 	return place, tr.launch(h, func() {})
+}
+
+// paneToRunIn resolves the target of a command. The ID of the pane that had the last one
+// needs no call to tmux while its process lives, since the handover's first look checks that.
+func (tr *tracker) paneToRunIn(name string) (pane, error) {
+	last := tr.lastPane.Load()
+	isSame := last != nil && last.ID == name && hasTerminal(last.pid)
+	if isSame && tr.tmux.scope == nil { // under a scope, it may have been moved out of sight
+		return *last, nil
+	}
+	p, err := tr.tmux.paneToType(name)
+	if err == nil {
+		tr.lastPane.Store(&p)
+	}
+	return p, err
 }
 
 // endingDelay is how long a pending command is given to end before the next is refused.

@@ -3,6 +3,7 @@ package main
 // This file takes the snapshot that prompt.go judges, and waits for a prompt.
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log"
@@ -288,7 +289,7 @@ const whyTyping = "a person is typing"
 
 func (at prompt) describe(p pane) string {
 	if at.program == "" || at.shell != "" && at.shell != unknown {
-		return "a command in " + clipTo(p.Command, 60)
+		return "a command in " + clipTo(cmp.Or(at.program, p.Command), 60)
 	}
 	return clipTo(at.program, 60)
 }

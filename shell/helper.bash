@@ -55,8 +55,10 @@ __tmcp_install() {
 # __tmcp_take answers the key. It succeeds if it took a command that needs the
 # guard. $1 is there only to keep $_.
 __tmcp_take() {
-	local __tmcp_status=$? __tmcp_options=$- __tmcp_answer
+	local __tmcp_status=$? __tmcp_options=$- __tmcp_answer __tmcp_asked=
 	set +a # our variables are not for export
+	# A request that comes later, as soon as the end below is reported, has a key of its own.
+	[[ ! -e $__tmcp_dir/request ]] || __tmcp_asked=yes
 	__tmcp_restore_row
 	__tmcp_judge_line
 	# A command of ours that removed the hook has still to be reported.
@@ -94,7 +96,7 @@ __tmcp_judge_line() {
 __tmcp_claim() {
 	local -
 	set -C
-	[[ -e $__tmcp_dir/request ]] && builtin echo "$__tmcp_answer" >"$__tmcp_dir/answer"
+	[[ $__tmcp_asked ]] && builtin echo "$__tmcp_answer" >"$__tmcp_dir/answer"
 }
 
 # A line that bash cannot parse would wait for more, so that goes through eval.
