@@ -111,6 +111,7 @@ func (w *watcher) pause(ctx context.Context, limit time.Duration) error {
 	if !w.armed && w.path != "" { // only now, since many waits end at their first look
 		w.armed = true
 		w.writes, w.stop = watchWrites(w.path)
+		w.step = 0 // a write may have come before the watch began
 	}
 	select {
 	case <-ctx.Done():
