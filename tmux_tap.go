@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -201,6 +202,9 @@ type pipeSource struct {
 	paths    []string
 	buf      *[64 << 10]byte
 	ended    func() (bool, error) // asks tmux
+
+	ending    atomic.Bool // we have told it to end
+	takenOver bool        // it ended untold, so any pipe on the pane is another's
 }
 
 // pipeLinger is how long a pipe of ours may take to end.
@@ -257,6 +261,9 @@ func (s *pipeSource) read(deadline time.Time) ([]byte, error) {
 	if n > 0 && s.paths != nil {
 		s.unlink()
 	}
+	if err == io.EOF && !s.ending.Load() {
+		s.takenOver = true
+	}
 	return s.buf[:n], err
 }
 
@@ -274,24 +281,29 @@ func (s *pipeSource) release() {
 	s.out.Close()
 }
 
-// close waits for the pipe to end, so that the next command finds the pane free.
+// close waits until tmux says that the pipe has ended. Were the next command to see it
+// still there, it would take it for the person's own, and read the screen instead.
 func (s *pipeSource) close() {
-	s.lifeline.Close()
+	s.interrupt()
 	s.standIn.Close()
-	if s.paths != nil && s.opening == nil { // the writer may have yet to come, so out can tell nothing
-		poll(context.Background(), pipeLinger, s.ended)
-	}
 	// On macOS the end of a FIFO wakes nobody, but a fresh read sees it.
 	for began := time.Now(); time.Since(began) < pipeLinger; {
 		if _, err := s.read(time.Now().Add(2 * time.Millisecond)); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 			break
 		}
 	}
+	if wasOpened := s.opening == nil; wasOpened && !s.takenOver {
+		poll(context.Background(), pipeLinger, s.ended)
+	}
 	s.release()
 	pipeBuffers.Put(s.buf)
 }
 
-func (s *pipeSource) interrupt()                  { s.lifeline.Close() }
+func (s *pipeSource) interrupt() {
+	s.ending.Store(true)
+	s.lifeline.Close()
+}
+
 func (s *pipeSource) fullScreen() bool            { return false } // the transcript sees that
 func (s *pipeSource) unsettled() (string, string) { return "", "" }
 
