@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -130,7 +129,8 @@ func TestFullDisk(t *testing.T) {
 		if args[0] == "list-agents" {
 			matches(t, out.Stdout, `(?s)\na .* busy .*\nb .* idle [^\n]*\n$`)
 		} else {
-			matches(t, fmt.Sprint(out.Status, " ", out.Stderr), `^1 Error: cannot (save|write).*file too large.*(space|room)`)
+			equal(t, "status", out.Status, 1)
+			matches(t, out.Stderr, `(?m)^Error: cannot (save|write).*file too large.*(space|room)`)
 		}
 	}
 	equal(t, "the earlier save", r.read("team.json"), before)

@@ -152,3 +152,20 @@ func TestTUIListsAgentsStartedByHand(t *testing.T) {
 	d := r.tui("--agents")
 	d.shows("Started by hand", `› claude ○ .*mine:0\.0`, "Claude Code")
 }
+
+func TestTUIGoesToTheNextThatWaits(t *testing.T) {
+	r := newAgentRig(t)
+	for _, name := range []string{"one", "idle", "two"} {
+		r.bash(name)
+	}
+	for _, name := range []string{"one", "two"} {
+		r.add("read -p 'Name: ' x", obj{"agent": name})
+		r.becomes(name, agentBlocked)
+	}
+	d := r.tui("--agents")
+	d.shows(`› one +▲`, `two +▲`)
+	d.press("w")
+	d.shows(`› two +▲`)
+	d.press("w")
+	d.shows(`› one +▲`)
+}

@@ -502,3 +502,23 @@ func BenchmarkTUIIdle(b *testing.B) {
 	b.ReportMetric(100*(used(ours)-oursBefore)/b.Elapsed().Seconds(), "%core-tui")
 	b.ReportMetric(100*(used(server)-serverBefore)/b.Elapsed().Seconds(), "%core-tmux")
 }
+
+func TestTUIMakesRenamesAndSplitsAWindow(t *testing.T) {
+	r := newRig(t)
+	r.start("cat")
+	d := r.tui()
+	d.shows("1 pane")
+	d.press("n")
+	d.shows("New window in s1")
+	d.paste("logs")
+	d.press("Enter")
+	d.shows(`›.*logs`)
+	d.press("R")
+	d.shows("Rename")
+	d.paste("_old")
+	d.press("Enter")
+	d.shows(`›.*logs_old`)
+	d.press("|")
+	d.shows("3 panes")
+	equal(t, "the window", r.show("s1:logs_old", "#{window_panes}"), "2")
+}

@@ -9,7 +9,7 @@ const { StdioClientTransport } = require(modern ? "@modelcontextprotocol/client/
 async function main() {
   const client = new Client({ name: "test", version: "0" }, modern ? { versionNegotiation: { mode: { pin: "2026-07-28" } } } : {});
   client.onerror = (error) => console.error("onerror", error);
-  await client.connect(new StdioClientTransport({ command, args, env: { TMPDIR: process.env.TMPDIR } }));
+  await client.connect(new StdioClientTransport({ command, args, env: { TMPDIR: process.env.TMPDIR, GOCOVERDIR: process.env.GOCOVERDIR ?? "" } }));
   const call = (name, args, options) =>
     modern ? client.callTool({ name, arguments: args }, options) : client.callTool({ name, arguments: args }, undefined, options);
 
