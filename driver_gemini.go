@@ -20,7 +20,7 @@ const (
 	// pasteGuard outlasts the 40 ms after a paste in which Gemini CLI takes Enter for
 	// a newline. If it is too short on a busy machine, Enter is pressed again.
 	pasteGuard = 60 * time.Millisecond
-	// enterPatience is how long an Enter has to empty the input box before it is pressed again.
+	// enterPatience is the least time that an Enter has to empty the input box before it is pressed again.
 	enterPatience = 500 * time.Millisecond
 	// nudgePatience is how long Gemini CLI has to ask again, as it does a few times,
 	// when the model says nothing after a tool. After that the empty response stands.
@@ -392,15 +392,27 @@ func (g *gemini) send(ctx context.Context, p agentPrompt) error {
 		if g.hasTakenPrompt() {
 			return nil
 		}
-		if err := g.term.paste("\r"); err != nil {
+		if taken, err := g.pressEnter(); taken || err != nil {
 			return err
-		}
-		// From here on, a cancelled task is better interrupted than left in the box.
-		if taken, _ := poll(context.WithoutCancel(ctx), enterPatience, func() (bool, error) { return g.hasTakenPrompt(), nil }); taken {
-			return nil
 		}
 	}
 	return errors.New("its input box did not take Enter; the prompt is still there")
+}
+
+// pressEnter reports whether one Enter submits the prompt. It says no only once the screen
+// has answered the key, since a stalled program could submit once for each Enter that waited.
+// It heeds no context: a cancelled task is better interrupted than left in the box.
+func (g *gemini) pressEnter() (taken bool, err error) {
+	before, pressed := g.term.lines(false), time.Now()
+	if err := g.term.paste("\r"); err != nil {
+		return false, err
+	}
+	poll(context.Background(), acceptPatience, func() (bool, error) {
+		answered := time.Since(pressed) > enterPatience && !slices.Equal(g.term.lines(false), before)
+		taken = g.hasTakenPrompt()
+		return taken || answered, nil
+	})
+	return taken, nil
 }
 
 // hasTakenPrompt reports whether an Enter could now do anything but submit the prompt.
